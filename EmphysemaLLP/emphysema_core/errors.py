@@ -1,0 +1,9 @@
+"""The two ways in which work ends early without a fault of ours."""
+
+
+class InputError(Exception):
+    """A user's mistake. The message names the file and the cause, and says what to do."""
+
+
+class Cancelled(Exception):
+    """Raised by a progress callback to stop the work that called it."""

@@ -1,0 +1,1 @@
+"""Learning emphysema from regional visual scores."""

@@ -1,0 +1,1 @@
+"""Learning tissue classes from ROIs whose doubtful labels the expert reviews."""
