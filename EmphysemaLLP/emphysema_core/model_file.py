@@ -1,0 +1,85 @@
+"""A model is one zip file of JSON and NumPy arrays. Opening one runs no code."""
+
+import hashlib
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from emphysema_core import __version__
+from emphysema_core.arrays import Array
+from emphysema_core.errors import InputError
+from emphysema_core.files import replacing
+
+FORMAT_VERSION = 1
+LARGEST_MODEL_MB = 512
+HEADER = "header.json"
+
+_SIGNS_OF_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    ArithmeticError,
+    AttributeError,
+    EOFError,
+    LookupError,
+    MemoryError,
+    RuntimeError,
+    SyntaxError,
+    TypeError,
+    ValueError,
+)
+
+
+def write_model(
+    path: Path, kind: str, header: Mapping[str, Any], arrays: Mapping[str, Array]
+) -> None:
+    """Save a model of the module named `kind`. Equal models give equal bytes."""
+    stamp = {"kind": kind, "format_version": FORMAT_VERSION, "software_version": __version__}
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(HEADER), json.dumps({**header, **stamp}, indent=1))
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def read_model(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Array]]:
+    """The header and the arrays of a model of the module named `kind`."""
+    with refusing_damage(path), zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > LARGEST_MODEL_MB << 20:
+            raise InputError(f"{path} holds more than a model's limit of {LARGEST_MODEL_MB} MB.")
+        header = json.loads(archive.read(HEADER))
+        if header["kind"] != kind:
+            raise InputError(f"{path} is a model of {header['kind']}. Choose one of {kind}.")
+        if header["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has a newer format (version {header['format_version']}). "
+                "Update EmphysemaLearning to open it."
+            )
+        arrays = {
+            name.removesuffix(".npy"): np.load(archive.open(name), allow_pickle=False)
+            for name in archive.namelist()
+            if name != HEADER
+        }
+    return header, arrays
+
+
+@contextmanager
+def refusing_damage(path: Path) -> Iterator[None]:
+    """Turn whatever goes wrong while a model is put together into one plain refusal."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read the model {path}: {error.strerror or error}.") from error
+    except _SIGNS_OF_DAMAGE as error:
+        raise InputError(f"{path} is damaged or is not a model. Train or copy it again.") from error
+
+
+def model_id(path: Path) -> str:
+    """A short digest by which a result names the model that made it."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
