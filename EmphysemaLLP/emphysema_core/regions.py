@@ -1,0 +1,112 @@
+"""The six zones, and the named regions that are made of them."""
+
+import numpy as np
+
+from emphysema_core.arrays import Array
+from emphysema_core.errors import InputError
+from emphysema_core.lungs import LEFT, LOBES, RIGHT, UNKNOWN_SIDE, Lungs
+from emphysema_core.scan import Scan
+
+ZONES = ("right_upper", "right_middle", "right_lower", "left_upper", "left_middle", "left_lower")
+REGIONS = (*ZONES, "right_lung", "left_lung", "both_lungs")
+RULES = ("volume", "height", "levels", "map")
+
+# A lung is cut off if an end slice of the scan holds this share of its largest cross-section.
+CUT_OFF_SHARE = 0.3
+# A lung voxel is in one of the six zones, or else in the rest of its side.
+PARTS = len(ZONES) + UNKNOWN_SIDE
+
+
+def split_zones(
+    scan: Scan, lungs: Lungs, rule: str, levels_mm: tuple[float, float] | None = None
+) -> Array:
+    """Labels 1 to 6 in `lungs.box`, in the order of `ZONES`, and 0 where no zone can be made.
+
+    `volume` and `height` cut each whole lung into thirds. `levels` cuts both lungs at two
+    superior coordinates. Cuts are level in patient space, however the grid is tilted.
+    """
+    if rule not in (*THIRDS, "levels"):
+        raise InputError(f"Zones cannot be cut by '{rule}'. Choose volume, height or levels.")
+    tilt, base_mm = _tilt(scan, lungs)
+    slices = np.arange(len(lungs.sides), dtype=np.int16)[:, None, None]
+    zones = np.zeros_like(lungs.sides)
+    for side, upper_zone in ((RIGHT, 1), (LEFT, 4)):
+        lung = lungs.sides == side
+        if rule == "levels":
+            cuts = (_checked_levels(levels_mm) - base_mm) / scan.grid.affine[2, 0]
+        elif lung.any() and not is_cut_off(scan, lungs, lung):
+            cuts = THIRDS[rule](_voxels_by_height(lung, np.rint(tilt).astype(np.int16)))
+        else:
+            continue
+        zone = np.full_like(zones, upper_zone)
+        for cut in cuts:
+            zone += slices < np.ceil(cut - tilt).clip(0, len(slices)).astype(np.int16)
+        zone *= lung
+        zones += zone
+    return zones
+
+
+def is_cut_off(scan: Scan, lungs: Lungs, lung: Array) -> bool:
+    """Whether the scan ends in the midst of `lung`, a mask in `lungs.box`."""
+    areas = np.zeros(scan.grid.shape[0])
+    areas[lungs.box[0]] = [np.count_nonzero(plane) for plane in lung]
+    return bool(max(areas[0], areas[-1]) > CUT_OFF_SHARE * areas.max())
+
+
+def part_labels(lungs: Lungs, zones: Array) -> tuple[Array, dict[str, tuple[int, ...]]]:
+    """One label volume in `lungs.box`, and the labels that make up each region and given lobe.
+
+    Any figure for every region then takes one count by label. A region may have no voxels.
+    """
+    labels = lungs.sides + np.uint8(len(ZONES))
+    np.copyto(labels, zones, where=zones > 0, casting="unsafe")
+    parts: dict[str, tuple[int, ...]] = {name: (zone,) for zone, name in enumerate(ZONES, 1)}
+    parts["right_lung"] = (1, 2, 3, len(ZONES) + RIGHT)
+    parts["left_lung"] = (4, 5, 6, len(ZONES) + LEFT)
+    parts["both_lungs"] = every_part = tuple(range(1, PARTS + 1))
+    if lungs.lobes is not None:
+        labels += lungs.lobes.astype(np.uint8) * np.uint8(PARTS)
+        offsets = range(0, PARTS * (len(LOBES) + 1), PARTS)
+        parts = {name: tuple(o + p for o in offsets for p in own) for name, own in parts.items()}
+        for name, offset in zip(LOBES, offsets[1:], strict=True):
+            parts[name] = tuple(offset + part for part in every_part)
+    labels *= lungs.sides > 0
+    return labels, parts
+
+
+def _checked_levels(levels_mm: tuple[float, float] | None) -> Array:
+    if levels_mm is None or not np.isfinite(levels_mm).all() or levels_mm[0] == levels_mm[1]:
+        raise InputError(
+            "Zones by levels need two different heights: give upper_level_mm and lower_level_mm."
+        )
+    return np.array(levels_mm, float)
+
+
+def _tilt(scan: Scan, lungs: Lungs) -> tuple[Array, float]:
+    """How many slices each column of the box lies above the lowest, and that one's height in mm."""
+    rows, columns = np.ogrid[lungs.box[1:]]
+    per_slice, per_row, per_column, origin = scan.grid.affine[2]
+    heights_mm = per_slice * lungs.box[0].start + per_row * rows + per_column * columns + origin
+    return (heights_mm - heights_mm.min()) / per_slice, float(heights_mm.min())
+
+
+def _voxels_by_height(lung: Array, tilt: Array) -> Array:
+    spread = int(tilt.max()) + 1
+    counts = np.zeros(len(lung) + spread, int)
+    for index, plane in enumerate(lung):
+        counts[index : index + spread] += np.bincount(tilt[plane], minlength=spread)
+    return counts
+
+
+def _thirds_by_volume(counts: Array) -> Array:
+    below = np.cumsum(counts) - counts / 2
+    return np.searchsorted(below, counts.sum() * np.array([1, 2]) / 3) - 0.5
+
+
+def _thirds_by_height(counts: Array) -> Array:
+    filled = np.flatnonzero(counts)
+    return np.linspace(filled[0] - 0.5, filled[-1] + 0.5, 4)[1:3]
+
+
+# Each takes a lung's voxel count at every height, and gives the heights of the two cuts.
+THIRDS = {"volume": _thirds_by_volume, "height": _thirds_by_height}
