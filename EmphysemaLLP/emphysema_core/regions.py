@@ -100,7 +100,7 @@ def _voxels_by_height(lung: Array, tilt: Array) -> Array:
 
 def _thirds_by_volume(counts: Array) -> Array:
     below = np.cumsum(counts) - counts / 2
-    return np.searchsorted(below, counts.sum() * np.array([1, 2]) / 3) - 0.5
+    return np.asarray(np.searchsorted(below, counts.sum() * np.array([1, 2]) / 3) - 0.5)
 
 
 def _thirds_by_height(counts: Array) -> Array:
