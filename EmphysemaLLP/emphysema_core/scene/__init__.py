@@ -1,0 +1,1 @@
+"""What both modules need inside Slicer: nodes, the worker process and the parts of a panel."""

@@ -1,0 +1,171 @@
+"""Result nodes. They sit in a folder under their scan, and a new run replaces them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from vtkmodules.util.numpy_support import numpy_to_vtk
+
+from emphysema_core.scene.volumes import Voxels, is_warped
+
+OWNER, ROLE, SCAN = "Emphysema.Owner", "Emphysema.Role", "EmphysemaScan"
+Colour = Sequence[float]
+"""Red, green and blue, 0 to 1."""
+
+
+def result_nodes() -> list[Any]:
+    return [node for node in slicer.mrmlScene.GetNodes() if node.GetAttribute(ROLE)]
+
+
+def remove_node(node: Any) -> None:
+    """Slicer removes a node's first display node with it, but leaves its legend behind."""
+    if node.IsA("vtkMRMLDisplayableNode"):
+        for index in reversed(range(node.GetNumberOfDisplayNodes())):
+            slicer.mrmlScene.RemoveNode(node.GetNthDisplayNode(index))
+    slicer.mrmlScene.RemoveNode(node)
+
+
+class Results:
+    """The nodes that `owner` made for `scan` (None: for no one scan), each known by its role.
+
+    `owner` also names the folder. Adding a node replaces the one in the same role.
+    """
+
+    def __init__(self, owner: str, scan: Any = None) -> None:
+        self.owner = owner
+        self.scan = scan
+
+    def nodes(self) -> dict[str, Any]:
+        return {
+            node.GetAttribute(ROLE): node
+            for node in result_nodes()
+            if node.GetAttribute(OWNER) == self.owner and node.GetNodeReference(SCAN) is self.scan
+        }
+
+    def get(self, role: str) -> Any:
+        return self.nodes().get(role)
+
+    def clear(self) -> None:
+        for node in self.nodes().values():
+            remove_node(node)
+        tree = slicer.mrmlScene.GetSubjectHierarchyNode()
+        folder = tree.GetItemChildWithName(self._parent_item(), self.owner)
+        if folder and not tree.GetNumberOfItemChildren(folder):
+            tree.RemoveItem(folder)
+
+    def add(self, role: str, name: str, node: Any) -> Any:
+        """Put a new node of any class into the scene."""
+        if earlier := self.get(role):
+            remove_node(earlier)
+        node.SetName(f"{self.scan.GetName()} {name}" if self.scan else name)
+        node.SetAttribute(OWNER, self.owner)
+        node.SetAttribute(ROLE, role)
+        slicer.mrmlScene.AddNode(node)
+        if self.scan:
+            node.SetNodeReferenceID(SCAN, self.scan.GetID())
+            if node.IsA("vtkMRMLTransformableNode") and not is_warped(self.scan):
+                node.SetAndObserveTransformNodeID(self.scan.GetTransformNodeID())
+        if not node.GetHideFromEditors():
+            tree, parent = slicer.mrmlScene.GetSubjectHierarchyNode(), self._parent_item()
+            folder = tree.GetItemChildWithName(parent, self.owner)
+            folder = folder or tree.CreateFolderItem(parent, self.owner)
+            tree.SetItemParent(tree.GetItemByDataNode(node), folder)
+        return node
+
+    def _parent_item(self) -> int:
+        tree = slicer.mrmlScene.GetSubjectHierarchyNode()
+        return int((self.scan and tree.GetItemByDataNode(self.scan)) or tree.GetSceneItemID())
+
+    def labels(self, role: str, name: str, voxels: Voxels, legend: Mapping[str, Colour]) -> Any:
+        """A label map whose values from 1 up have the names and colours in `legend`."""
+        colours = slicer.vtkMRMLColorTableNode()
+        colours.SetTypeToUser()
+        colours.SetHideFromEditors(True)
+        colours.SetNumberOfColors(len(legend) + 1)
+        colours.SetColor(0, "Background", 0.0, 0.0, 0.0, 0.0)
+        for value, (text, colour) in enumerate(legend.items(), 1):
+            colours.SetColor(value, text, *colour, 1.0)
+        self.add(f"{role} colours", f"{name} colours", colours)
+        node = self.add(role, name, slicer.vtkMRMLLabelMapVolumeNode())
+        _attach(node, slicer.vtkMRMLLabelMapVolumeDisplayNode(), colours)
+        voxels.fill(node)
+        key = _add_legend(node, name)
+        key.SetUseColorNamesForLabels(True)
+        key.SetLabelFormat(key.GetDefaultTextLabelFormat())
+        key.SetSize(0.25, min(0.9, 0.15 + 0.07 * len(legend)))
+        return node
+
+    def probability(self, role: str, name: str, voxels: Voxels) -> Any:
+        """A map of values from 0 to 1, clear where they are near 0."""
+        node = self.add(role, name, slicer.vtkMRMLScalarVolumeNode())
+        display = slicer.vtkMRMLScalarVolumeDisplayNode()
+        display.SetAutoWindowLevel(False)
+        display.SetWindowLevelMinMax(0, 1)
+        display.SetThreshold(0.01, 1)
+        display.SetApplyThreshold(True)
+        _attach(node, display, slicer.mrmlScene.GetNodeByID("vtkMRMLColorTableNodeFileViridis.txt"))
+        voxels.fill(node)
+        _add_legend(node, name).SetSize(0.25, 0.5)
+        return node
+
+    def surface(self, role: str, name: str, mesh: Any, colour: Colour, opacity: float) -> Any:
+        """A model for the 3D view, from a mesh in world coordinates."""
+        node = slicer.vtkMRMLModelNode()
+        node.SetAndObservePolyData(mesh)
+        if self.scan and self.scan.GetParentTransformNode() and not is_warped(self.scan):
+            from_world = vtk.vtkMatrix4x4()
+            self.scan.GetParentTransformNode().GetMatrixTransformFromWorld(from_world)
+            node.ApplyTransformMatrix(from_world)
+        self.add(role, name, node)
+        display = slicer.vtkMRMLModelDisplayNode()
+        display.SetColor(*colour)
+        display.SetOpacity(opacity)
+        _attach(node, display, None)
+        return node
+
+    def table(self, role: str, name: str, rows: Sequence[Mapping[str, object]]) -> Any:
+        """A read-only table. Columns of numbers are numeric, with NaN for None."""
+        node = slicer.vtkMRMLTableNode()
+        for column in dict.fromkeys(column for row in rows for column in row):
+            node.AddColumn(_table_column(column, [row.get(column) for row in rows]))
+        node.SetUseColumnTitleAsColumnHeader(True)
+        node.SetLocked(True)
+        return self.add(role, name, node)
+
+
+def table_rows(node: Any) -> list[dict[str, Any]]:
+    """A table node as one dict a row, with None for a missing number."""
+    table = node.GetTable()
+    columns = [table.GetColumn(index) for index in range(table.GetNumberOfColumns())]
+    rows = [
+        {column.GetName(): column.GetValue(row) for column in columns}
+        for row in range(table.GetNumberOfRows())
+    ]
+    return [{name: cell if cell == cell else None for name, cell in row.items()} for row in rows]
+
+
+def _table_column(name: str, cells: list[object]) -> Any:
+    filled = [cell for cell in cells if cell is not None]
+    if filled and all(isinstance(cell, int | float) for cell in filled):
+        column = numpy_to_vtk(np.array(cells, float), deep=True)
+    else:
+        column = vtk.vtkStringArray()
+        for cell in cells:
+            column.InsertNextValue("" if cell is None else str(cell))
+    column.SetName(name)
+    return column
+
+
+def _attach(node: Any, display: Any, colours: Any) -> None:
+    slicer.mrmlScene.AddNode(display)
+    if colours is not None:
+        display.SetAndObserveColorNodeID(colours.GetID())
+    node.SetAndObserveDisplayNodeID(display.GetID())
+
+
+def _add_legend(node: Any, title: str) -> Any:
+    legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(node)
+    legend.SetTitleText(title)
+    return legend

@@ -1,0 +1,78 @@
+"""A panel's progress bar, Cancel button and messages. They appear under the button in use."""
+
+from collections.abc import Callable
+from typing import Any
+
+import qt
+from slicer.i18n import tr as _
+
+STEPS = 1000
+# An orange edge reads in both themes, and leaves the text in the theme's own colour.
+WARNING_STYLE = "QLabel { border-left: 4px solid #E69F00; padding-left: 4px; }"
+
+
+def plain_label(text: str = "") -> Any:
+    """A label that wraps, never widens the panel, and shows markup as the text that it is."""
+    label = qt.QLabel()
+    label.setTextFormat(qt.Qt.PlainText)
+    label.setWordWrap(True)
+    label.setMinimumWidth(1)
+    label.setText(text)
+    return label
+
+
+class Status:
+    def __init__(self, cancel: Callable[[], None]) -> None:
+        self.working = False
+        self.bar = qt.QProgressBar()
+        self.bar.setTextVisible(False)
+        self.cancel_button = qt.QPushButton(_("Cancel"))
+        self.cancel_button.setToolTip(_("Stop this work. Earlier results stay as they are."))
+        self.cancel_button.connect("clicked()", cancel)
+        self.message, self.warning = plain_label(), plain_label()
+        self.warning.setStyleSheet(WARNING_STYLE)
+        self.warning.setTextInteractionFlags(qt.Qt.TextSelectableByMouse)
+
+        self.widget = qt.QWidget()
+        grid = qt.QGridLayout(self.widget)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.addWidget(self.bar, 0, 0)
+        grid.addWidget(self.cancel_button, 0, 1)
+        grid.addWidget(self.message, 1, 0, 1, 2)
+        grid.addWidget(self.warning, 2, 0, 1, 2)
+        self.clear()
+
+    def start(self, place: Any) -> None:
+        self.clear()
+        if place is not None:
+            place.addWidget(self.widget)
+
+    def show_progress(self, done: float, step: str) -> None:
+        self.working = True
+        # With no share to show yet, the bar sways.
+        self.bar.setMaximum(STEPS if done else 0)
+        self.bar.setValue(round(done * STEPS))
+        self.tell(step or _("Starting"))
+
+    def tell(self, text: str) -> None:
+        self.message.setText(text)
+        self._show_what_is_filled()
+
+    def warn(self, text: str) -> None:
+        self.warning.setText(f"{self.warning.text}\n{text}".strip())
+        self._show_what_is_filled()
+
+    def finish(self, outcome: str) -> None:
+        self.working = False
+        self.tell(outcome)
+
+    def clear(self) -> None:
+        self.warning.setText("")
+        self.tell("")
+
+    def _show_what_is_filled(self) -> None:
+        self.bar.setVisible(self.working)
+        self.cancel_button.setVisible(self.working)
+        self.message.setVisible(bool(self.message.text))
+        self.warning.setVisible(bool(self.warning.text))
+        self.widget.setVisible(self.working or bool(self.message.text or self.warning.text))

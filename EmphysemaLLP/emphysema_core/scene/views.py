@@ -1,0 +1,80 @@
+"""Putting scans and results in front of the user."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import slicer
+
+from emphysema_core.scene.results import SCAN, result_nodes
+
+LUNG_WINDOW_HU, LUNG_LEVEL_HU = 1500, -600
+OVERLAY_OPACITY = 0.45
+
+
+def show_scan(scan: Any, overlay: Any = None) -> None:
+    """The scan in a lung window, under a label map or probability map, and only its own meshes."""
+    scan.CreateDefaultDisplayNodes()
+    display = scan.GetDisplayNode()
+    display.SetAutoWindowLevel(False)
+    display.SetWindowLevel(LUNG_WINDOW_HU, LUNG_LEVEL_HU)
+    views = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
+    is_labels = overlay is not None and overlay.IsA("vtkMRMLLabelMapVolumeNode")
+    slicer.util.setSliceViewerLayers(
+        background=scan,
+        foreground=None if is_labels else overlay,
+        label=overlay if is_labels else None,
+        foregroundOpacity=OVERLAY_OPACITY,
+        labelOpacity=OVERLAY_OPACITY,
+        fit=any(view.GetBackgroundVolumeID() != scan.GetID() for view in views),
+    )
+    for node in result_nodes():
+        if node.IsA("vtkMRMLModelNode"):
+            node.SetDisplayVisibility(node.GetNodeReference(SCAN) is scan)
+
+
+def jump_to(ras: Sequence[float]) -> None:
+    """Move every slice view to a point, and centre it."""
+    for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+        view.JumpSliceByCentering(*ras)
+
+
+def show_table(table: Any) -> None:
+    _arrange(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpTableView)
+    for view in slicer.util.getNodesByClass("vtkMRMLTableViewNode"):
+        view.SetTableNodeID(table.GetID())
+
+
+def show_chart(chart: Any) -> None:
+    _arrange(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpPlotView)
+    for view in slicer.util.getNodesByClass("vtkMRMLPlotViewNode"):
+        view.SetPlotChartNodeID(chart.GetID())
+
+
+def show_images() -> None:
+    """Slices and 3D only, with no table or plot in view."""
+    _arrange(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+
+
+def frame_in_3d(model: Any) -> None:
+    """Look at a mesh from the front, so that it fills the 3D view."""
+    bounds = [0.0] * 6
+    model.GetRASBounds(bounds)
+    if bounds[0] > bounds[1]:
+        return
+    r, a, s = ((bounds[axis] + bounds[axis + 1]) / 2 for axis in (0, 2, 4))
+    size = max(bounds[axis + 1] - bounds[axis] for axis in (0, 2, 4))
+    for view in slicer.util.getNodesByClass("vtkMRMLViewNode"):
+        view.SetBoxVisible(False)
+        view.SetAxisLabelsVisible(False)
+        view.SetOrientationMarkerType(view.OrientationMarkerTypeHuman)
+    for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
+        camera.SetFocalPoint(r, a, s)
+        camera.SetPosition(r, a + 2.4 * size, s)
+        camera.SetViewUp(0, 0, 1)
+        camera.ResetClippingRange()
+
+
+def _arrange(layout: int) -> None:
+    for node in slicer.util.getNodesByClass("vtkMRMLLayoutNode"):
+        if node.GetViewArrangement() != layout:
+            node.SetViewArrangement(layout)

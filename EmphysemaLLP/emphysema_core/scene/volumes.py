@@ -1,0 +1,124 @@
+"""Volume nodes to and from files, as they are displayed."""
+
+import re
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+import vtk
+from slicer.i18n import tr as _
+from vtkmodules.util.numpy_support import numpy_to_vtk
+
+from emphysema_core.arrays import Array
+from emphysema_core.errors import InputError
+from emphysema_core.files import replacing
+from emphysema_core.images import LPS_TO_RAS, read_image
+from emphysema_core.scene.job import Job
+
+
+@dataclass(frozen=True, eq=False)
+class Voxels:
+    """An array indexed (k, j, i), as Slicer gives it, and the map from (i, j, k) to world RAS."""
+
+    array: Array
+    ijk_to_world: Array
+
+    @classmethod
+    def on_grid(cls, array: Array, affine: Array) -> "Voxels":
+        """From an array and the `Grid.affine` that places it."""
+        return cls(array, affine[:, [2, 1, 0, 3]])
+
+    @classmethod
+    def read(cls, path: Path) -> "Voxels":
+        """From a file that the worker wrote."""
+        image = read_image(path)
+        return cls.on_grid(image.voxels, image.grid.affine)
+
+    def checksum(self) -> str:
+        geometry = np.rint(self.ijk_to_world * 1000).astype(np.int64)
+        return str(zlib.crc32(geometry.tobytes(), zlib.crc32(self.array.ravel().data)))
+
+    def write(self, path: Path, compress: bool = False) -> None:
+        image = sitk.GetImageFromArray(self.array, isVector=self.array.ndim > 3)
+        ijk_to_lps = np.linalg.solve(LPS_TO_RAS, self.ijk_to_world)
+        spacing = np.linalg.norm(ijk_to_lps[:3, :3], axis=0)
+        image.SetSpacing(spacing.tolist())
+        image.SetDirection((ijk_to_lps[:3, :3] / spacing).ravel().tolist())
+        image.SetOrigin(ijk_to_lps[:3, 3].tolist())
+        with replacing(path) as draft:
+            try:
+                sitk.WriteImage(image, draft, compress, 1)
+            except RuntimeError as error:
+                raise OSError(_("the disk may be full or read-only")) from error
+
+    def fill(self, node: Any) -> None:
+        """Make these the voxels of a volume node, without a copy, in place under its transform."""
+        image = vtk.vtkImageData()
+        image.SetDimensions(*self.array.shape[::-1])
+        image.GetPointData().SetScalars(numpy_to_vtk(self.array.ravel()))
+        ijk_to_parent = np.linalg.solve(linear_to_world(node), self.ijk_to_world)
+        node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(ijk_to_parent))
+        node.SetAndObserveImageData(image)
+
+
+def is_warped(node: Any) -> bool:
+    parent = node.GetParentTransformNode()
+    return parent is not None and not parent.IsTransformToWorldLinear()
+
+
+def linear_to_world(node: Any) -> Array:
+    matrix = vtk.vtkMatrix4x4()
+    transform_between = slicer.vtkMRMLTransformNode.GetMatrixTransformBetweenNodes
+    transform_between(node.GetParentTransformNode(), None, matrix)
+    return np.asarray(slicer.util.arrayFromVTKMatrix(matrix))
+
+
+def detached_copy(node: Any) -> Any:
+    """A copy outside the scene, with its transforms applied."""
+    copy = node.NewInstance()
+    copy.CopyContent(node)
+    if node.GetParentTransformNode():
+        to_world = vtk.vtkGeneralTransform()
+        node.GetParentTransformNode().GetTransformToWorld(to_world)
+        if is_warped(node):
+            copy.ApplyTransform(to_world)
+        else:
+            copy.ApplyTransformMatrix(slicer.util.vtkMatrixFromArray(linear_to_world(node)))
+    return copy
+
+
+def displayed_voxels(node: Any) -> Voxels:
+    """A volume node's voxels. Only a warping transform resamples them."""
+    image = node.GetImageData()
+    if image is None or not image.GetNumberOfPoints():
+        raise InputError(_("The volume {name} is empty.").format(name=node.GetName()))
+    if is_warped(node):
+        node = detached_copy(node)
+    matrix = vtk.vtkMatrix4x4()
+    node.GetIJKToRASMatrix(matrix)
+    ijk_to_world = linear_to_world(node) @ slicer.util.arrayFromVTKMatrix(matrix)
+    return Voxels(slicer.util.arrayFromVolume(node), ijk_to_world)
+
+
+def file_stem(node: Any) -> str:
+    """The node's name, as far as a file name can hold it."""
+    return re.sub(r'[\x00-\x1f<>:"/\\|?*]+', "_", node.GetName() or "")[:60].strip(" .") or "scan"
+
+
+def unused_path(folder: Path, stem: str, ending: str) -> Path:
+    path, number = folder / f"{stem}{ending}", 1
+    while path.exists():
+        number += 1
+        path = folder / f"{stem}-{number}{ending}"
+    return path
+
+
+def write_for_worker(job: Job, node: Any) -> Path:
+    """A temporary file that holds the volume as it is now."""
+    path, voxels = unused_path(job.folder, file_stem(node), ".nrrd"), displayed_voxels(node)
+    job.wait(_("Preparing the scan"), lambda: voxels.write(path))
+    return path

@@ -1,0 +1,148 @@
+"""Makes slicer-core look enough like the application for our logic classes and panels.
+
+The scene, its nodes and their files are Slicer's own. There are no views and no main window.
+"""
+
+import atexit
+import os
+import shutil
+import sys
+import tempfile
+import types
+import unittest
+from importlib import metadata
+
+import slicer
+import vtk
+from packaging.requirements import Requirement
+from PySide6 import QtWidgets
+
+from harness import slicer_widgets
+from harness.strict_qt import ProxyClass, qt_module, wrap
+
+LOGICS = {
+    "colors": "vtkSlicerColorLogic",
+    "data": "vtkSlicerDataModuleLogic",
+    "markups": "vtkSlicerMarkupsLogic",
+    "plots": "vtkSlicerPlotsLogic",
+    "segmentations": "vtkSlicerSegmentationsModuleLogic",
+    "tables": "vtkSlicerTablesLogic",
+    "volumes": "vtkSlicerVolumesLogic",
+}
+
+
+class ScriptedLoadableModule:
+    def __init__(self, parent):
+        self.parent, self.moduleName = parent, type(self).__name__
+
+
+class ScriptedLoadableModuleWidget:
+    def __init__(self, parent):
+        self.moduleName = type(self).__name__.removesuffix("Widget")
+        self.parent, self.layout = parent, parent.layout()
+
+    def setup(self):
+        pass
+
+
+class ScriptedLoadableModuleLogic:
+    def __init__(self):
+        self.moduleName = type(self).__name__.removesuffix("Logic")
+
+
+class ScriptedLoadableModuleTest(unittest.TestCase):
+    def delayDisplay(self, message):
+        pass
+
+
+def pip_check(requirements):
+    return all(
+        any(found.version in need.specifier for found in metadata.distributions(name=need.name))
+        for need in map(Requirement, requirements)
+    )
+
+
+def pip_ensure(requirements, constraints=None, requester=None):
+    raise RuntimeError("User declined package installation")
+
+
+def _add_module(name, **members):
+    module = sys.modules[name] = types.ModuleType(name)
+    vars(module).update(members)
+    if name.startswith("slicer."):
+        setattr(slicer, name.removeprefix("slicer."), module)
+
+
+def _keep_subject_hierarchy(scene):
+    """In the application, Qt plugins give each data node an item and remove it with the node."""
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def added(caller, event, node):
+        shown = node.IsA("vtkMRMLStorableNode") and not node.GetHideFromEditors()
+        if shown and not scene.IsImporting():
+            tree = scene.GetSubjectHierarchyNode()
+            tree.CreateItem(tree.GetSceneItemID(), node)
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def leaving(caller, event, node):
+        if node.IsA("vtkMRMLStorableNode") and not scene.IsClosing():
+            tree = scene.GetSubjectHierarchyNode()
+            if item := tree.GetItemByDataNode(node):
+                tree.RemoveItem(item, False, False)
+
+    scene.AddObserver(scene.NodeAddedEvent, added)
+    scene.AddObserver(scene.NodeAboutToBeRemovedEvent, leaving)
+
+
+def _make_scene(folder):
+    scene, application = slicer.vtkMRMLScene(), slicer.vtkSlicerApplicationLogic()
+    application.SetMRMLScene(scene)
+    application.SetTemporaryPath(folder)
+    cache = slicer.vtkCacheManager()
+    cache.SetRemoteCacheDirectory(folder)
+    scene.SetCacheManager(cache)
+    transfers = slicer.vtkDataIOManager()
+    transfers.SetCacheManager(cache)
+    scene.SetDataIOManager(transfers)
+    _keep_subject_hierarchy(scene)
+    slicer.mrmlScene, slicer.modules = scene, types.SimpleNamespace()
+    for name, kind in LOGICS.items():
+        logic = getattr(slicer, kind)()
+        logic.SetMRMLApplicationLogic(application)
+        logic.SetMRMLScene(scene)
+        application.SetModuleLogic(name.title(), logic)
+        setattr(slicer.modules, name, types.SimpleNamespace(logic=lambda logic=logic: logic))
+    slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(scene)
+    for name, plane in ("Red", "Axial"), ("Yellow", "Sagittal"), ("Green", "Coronal"):
+        for kind in "vtkMRMLSliceCompositeNode", "vtkMRMLSliceNode":
+            node = scene.CreateNodeByClass(kind)
+            node.UnRegister(None)
+            node.SetLayoutName(name)
+            scene.AddNode(node)
+        node.SetDefaultOrientation(plane)
+        node.SetOrientation(plane)
+    return application
+
+
+def install():
+    os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    qt_application = QtWidgets.QApplication([])
+    folder = tempfile.mkdtemp(prefix="slicer-stand-in-")
+    atexit.register(shutil.rmtree, folder)
+    application = _make_scene(folder)
+    slicer.app = types.SimpleNamespace(
+        applicationLogic=lambda: application,
+        cachePath=f"{folder}/cache",
+        layoutManager=lambda: None,
+        processEvents=qt_application.processEvents,
+        temporaryPath=f"{folder}/temporary",
+        topLevelWidgets=lambda: wrap(qt_application.topLevelWidgets()),
+    )
+    sys.modules["qt"] = qt_module()
+    widgets = {name: ProxyClass(kind) for name, kind in vars(slicer_widgets).items()}
+    _add_module("ctk", **{name: kind for name, kind in widgets.items() if name.startswith("ctk")})
+    vars(slicer).update({name: kind for name, kind in widgets.items() if name.startswith("qMRML")})
+    _add_module("slicer.i18n", tr=str, translate=lambda context, text: text)
+    _add_module("slicer.packaging", pip_check=pip_check, pip_ensure=pip_ensure)
+    bases = {name: kind for name, kind in globals().items() if name.startswith("ScriptedLoadable")}
+    _add_module("slicer.ScriptedLoadableModule", **bases)

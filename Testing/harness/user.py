@@ -1,0 +1,54 @@
+"""What a user does to a panel and a scene."""
+
+import numpy as np
+import qt
+import slicer
+
+from emphysema_core.scene.volumes import Voxels
+
+
+def click(panel, name, warning=None):
+    """Press an enabled button. The panel must show no warning, or one that holds `warning`."""
+    slicer.app.processEvents()
+    button = panel.ui[name]
+    assert button.enabled, button.toolTip
+    button.click()
+    slicer.app.processEvents()
+    shown = panel.status.warning.text
+    assert warning in shown if warning is not None else not shown, shown
+    return panel.status.message.text
+
+
+def during_work(panel, action, when=lambda step: True):
+    """Arrange for `action` to happen once work is under way. Keep the returned timer."""
+    timer = qt.QTimer()
+
+    def try_now():
+        if panel.status.working and when(panel.status.message.text):
+            timer.stop()
+            action()
+
+    timer.connect("timeout()", try_now)
+    timer.start(0)
+    return timer
+
+
+def add_volume(array, affine, name="CT", kind="vtkMRMLScalarVolumeNode"):
+    """A volume that was never saved, from an array and its `Grid.affine`."""
+    node = slicer.mrmlScene.AddNewNodeByClass(kind, name)
+    Voxels.on_grid(np.array(array), affine).fill(node)
+    return node
+
+
+def save_and_reopen(path):
+    """Save the scene as .mrb, close it, and open it again."""
+    scene = slicer.mrmlScene
+    if hasattr(slicer, "qSlicerApplication"):
+        assert slicer.util.saveScene(str(path))
+        scene.Clear(0)
+        slicer.util.loadScene(str(path))
+    else:
+        assert scene.WriteToMRB(str(path))
+        scene.Clear(0)
+        assert scene.ReadFromMRB(str(path))
+    slicer.app.processEvents()

@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import slicer
+import vtk
+
+from emphysema_core.scene.logic import Logic
+from emphysema_core.scene.results import Results, table_rows
+from emphysema_core.scene.sources import lasting_file
+from emphysema_core.scene.surfaces import surface_of
+from emphysema_core.scene.views import show_scan
+from emphysema_core.scene.volumes import Voxels, displayed_voxels, write_for_worker
+from harness.user import add_volume, save_and_reopen
+
+AFFINE = np.array([[0, 0, -2.0, 10], [0, -3.0, 0, 20], [4.0, 0, 0, 30], [0, 0, 0, 1]])
+TURN = np.array([[0, -1.0, 0, 5], [1.0, 0, 0, 0], [0, 0, 1.0, 7], [0, 0, 0, 1]])
+
+
+@pytest.fixture
+def volume(scene):
+    array = np.zeros((12, 14, 16), np.int16)
+    array[3:8, 4:9, 5:10] = 100
+    return add_volume(array, AFFINE, "2: é/CT")
+
+
+@pytest.fixture
+def turned(scene, volume):
+    transform = scene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    slicer.util.updateTransformMatrixFromArray(transform, TURN)
+    volume.SetAndObserveTransformNodeID(transform.GetID())
+    return volume
+
+
+def centre_ras(path):
+    image = sitk.ReadImage(path)
+    index = np.argwhere(sitk.GetArrayFromImage(image) > 50).mean(axis=0)[::-1]
+    return np.multiply(image.TransformContinuousIndexToPhysicalPoint(index.tolist()), [-1, -1, 1])
+
+
+def test_a_volume_under_a_transform_is_written_where_it_is_displayed(turned):
+    with Logic().job() as job:
+        path = write_for_worker(job, turned)
+        assert path.name == "2_ é_CT.nrrd"
+        assert centre_ras(path) == pytest.approx((TURN @ AFFINE @ [5, 6, 7, 1])[:3])
+
+
+def test_a_warped_volume_is_written_where_it_is_displayed(scene, volume):
+    source, target = vtk.vtkPoints(), vtk.vtkPoints()
+    for point in [(0, 0, 0), (99, 0, 0), (0, 99, 0), (0, 0, 99), (99, 99, 99)]:
+        source.InsertNextPoint(point)
+        target.InsertNextPoint(np.add(point, (6, 0, 8)))
+    warp = vtk.vtkThinPlateSplineTransform()
+    warp.SetBasisToR()
+    warp.SetSourceLandmarks(source)
+    warp.SetTargetLandmarks(target)
+    transform = scene.AddNewNodeByClass("vtkMRMLTransformNode")
+    transform.SetAndObserveTransformToParent(warp)
+    volume.SetAndObserveTransformNodeID(transform.GetID())
+    with Logic().job() as job:
+        expected = (AFFINE @ [5, 6, 7, 1])[:3] + np.array([6, 0, 8])
+        assert centre_ras(write_for_worker(job, volume)) == pytest.approx(expected, abs=2)
+    assert volume.GetParentTransformNode() is transform
+
+
+def test_a_volume_is_saved_once_for_a_table_and_again_after_it_changes(volume, tmp_path):
+    with Logic().job() as job:
+        first, _ = lasting_file(job, volume, tmp_path)
+        assert lasting_file(job, volume, tmp_path) == (first, None)
+        slicer.util.arrayFromVolume(volume)[0, 0, 0] = 7
+        slicer.util.arrayFromVolumeModified(volume)
+        second, _ = lasting_file(job, volume, tmp_path)
+    assert (Voxels.read(first).array[0, 0, 0], Voxels.read(second).array[0, 0, 0]) == (0, 7)
+
+
+def fill_results(scan):
+    results, voxels = Results("Test", scan), displayed_voxels(scan)
+    mask = Voxels((voxels.array > 0).astype(np.uint8), voxels.ijk_to_world)
+    results.labels("mask", "mask", mask, {"Right upper": (1, 0, 0)})
+    results.probability("p", "p", Voxels(mask.array.astype(np.float32), mask.ijk_to_world))
+    results.surface("mesh", "mesh", surface_of(mask), (1, 0, 0), 0.5)
+    results.table("table", "table", [{"scan": "007", "ml": 1.5}, {"scan": "=1+1", "ml": None}])
+    show_scan(scan, results.get("mask"))
+    return results
+
+
+def test_results_lie_on_their_scan_and_in_a_folder_under_it(scene, turned):
+    results = fill_results(turned)
+    placed = displayed_voxels(results.get("mask")).ijk_to_world
+    assert placed == pytest.approx(displayed_voxels(turned).ijk_to_world)
+    bounds = np.zeros(6)
+    results.get("mesh").GetRASBounds(bounds)
+    expected = (TURN @ AFFINE @ [5, 6, 7, 1])[:3]
+    assert bounds.reshape(3, 2).mean(axis=1) == pytest.approx(expected, abs=2)
+    tree = scene.GetSubjectHierarchyNode()
+    folder = tree.GetItemParent(tree.GetItemByDataNode(results.get("mask")))
+    assert tree.GetItemDataNode(tree.GetItemParent(folder)) is turned
+
+
+def test_a_new_run_replaces_results_also_after_the_scene_is_reopened(scene, volume, tmp_path):
+    fill_results(volume)
+    count = scene.GetNumberOfNodes()
+    fill_results(volume)
+    assert scene.GetNumberOfNodes() == count
+    save_and_reopen(tmp_path / "scene.mrb")
+    results = Results("Test", scene.GetFirstNodeByName("2: é/CT"))
+    rows = table_rows(results.get("table"))
+    assert rows == [{"scan": "007", "ml": 1.5}, {"scan": "=1+1", "ml": None}]
+    assert results.get("mask").GetDisplayNode().GetColorNode().GetColorName(1) == "Right upper"
+    results.clear()
+    assert not scene.GetNumberOfNodesByClass("vtkMRMLLabelMapVolumeNode")
+    assert not scene.GetNumberOfNodesByClass("vtkMRMLColorLegendDisplayNode")
