@@ -1,0 +1,172 @@
+"""The cases that an input names: a CT file, a DICOM folder, a folder of scans or a cohort table."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from emphysema_core.case import Case as Case
+from emphysema_core.errors import InputError
+from emphysema_core.folders import find_scans, unique_names
+from emphysema_core.regions import REGIONS, ZONES
+from emphysema_core.scores import Interval, parse_score
+from emphysema_core.tables import Row, Table, read_table
+
+TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
+LEVELS = ("upper_level_mm", "lower_level_mm")
+COLUMNS = ("ct", "scan", "series", "lungs", "regions", *LEVELS, "subject", "rater", *REGIONS)
+UNSCORED = ("", "-", "–", "na", "n/a", "#n/a", "nan", "null")
+
+
+def _aliases() -> dict[str, str]:
+    aliases = {"right": "right_lung", "left": "left_lung", "both": "both_lungs"}
+    for zone in ZONES:
+        side, level = zone.split("_")
+        short = side[0] + level[0]
+        aliases |= dict.fromkeys((short, f"{short}z", side[0] + level, level + side), zone)
+        aliases |= {f"{zone} zone": zone, f"{level} {side} zone": zone}
+    return aliases
+
+
+def read_cohort_table(path: Path) -> Table:
+    return read_table(path, ["ct"], COLUMNS, _aliases())
+
+
+def read_cases(
+    input: Path | str,
+    lungs: Path | str | None = None,
+    series: str | None = None,
+    scale: str | None = None,
+    *,
+    scored: bool = True,
+) -> list[Case]:
+    """The cases in the input's order. No scan is opened, so a bad one fails later and alone.
+
+    `series` serves the cases that name none. Work that needs no scores sets `scored` to False, and
+    is then not stopped by one that cannot be read.
+    """
+    path = Path(os.path.normpath(Path(input).absolute()))
+    if not path.exists():
+        raise InputError(f"{input} does not exist. Check the path.")
+    if path.is_file() and path.suffix.lower() in TABLE_ENDINGS:
+        table = read_cohort_table(path)
+        cases = [_case(table, name, rows) for name, rows in rows_by_scan(table).items()]
+        if scored:
+            groups = zip(cases, rows_by_scan(table).values(), strict=True)
+            cases = [replace(case, scores=_scores(table, rows, scale)) for case, rows in groups]
+        if not cases:
+            raise InputError(f"{input} has no rows under its header. Add a row for each scan.")
+    else:
+        scans = find_scans(path) if path.is_dir() else [path]
+        cases = list(map(Case, unique_names([(scan, None) for scan in scans]), scans))
+    if lungs is not None:
+        if len(cases) > 1:
+            raise InputError(
+                f"{input} holds {len(cases)} scans, and {lungs} can be the mask of only one. "
+                "Give each scan's mask in the lungs column of a cohort table."
+            )
+        cases = [replace(cases[0], lungs=Path(lungs).absolute())]
+    return [replace(case, series=case.series or series) for case in cases]
+
+
+def row_scan(table: Table, row: Row) -> tuple[Path, str | None]:
+    """The CT and the series of a row."""
+    ct = table.file(row, "ct")
+    if ct is None:
+        raise InputError(f"{table.where(row, 'ct')} is empty. Give the scan, or remove the row.")
+    return ct, row["series"] or None
+
+
+def rows_by_scan(table: Table) -> dict[str, list[Row]]:
+    """The rows of each scan, under its unique name."""
+    scans = [row_scan(table, row) for row in table.rows]
+    named: dict[str, tuple[tuple[Path, str | None], Row]] = {}
+    for scan, row in zip(scans, table.rows, strict=True):
+        if row["scan"]:
+            other_scan, other = named.setdefault(row["scan"].casefold(), (scan, row))
+            if other_scan != scan:
+                raise InputError(
+                    f"{table.where(row, 'scan')}: row {other.line} gives the name "
+                    f"{row['scan']!r} to another CT. Give each scan its own name."
+                )
+    names = {scan: row["scan"] for scan, row in named.values()}
+    nameless = [scan for scan in dict.fromkeys(scans) if scan not in names]
+    names.update(zip(nameless, unique_names(nameless, list(named)), strict=True))
+    groups: dict[str, list[Row]] = {}
+    for scan, row in zip(scans, table.rows, strict=True):
+        name = named[row["scan"].casefold()][1]["scan"] if row["scan"] else names[scan]
+        groups.setdefault(name, []).append(row)
+    return groups
+
+
+def _case(table: Table, name: str, rows: list[Row]) -> Case:
+    def giving(column: str) -> Row:
+        """The row that fills this column for the scan. The others may leave it empty."""
+        filled = [row for row in rows if row[column]] or rows
+        for row in filled[1:]:
+            if _value(table, row, column) != _value(table, filled[0], column):
+                raise InputError(
+                    f"{table.where(row, column)} differs from row {filled[0].line}, "
+                    "which is of the same scan. Make them agree."
+                )
+        return filled[0]
+
+    upper, lower = (table.number(giving(column), column) for column in LEVELS)
+    if (upper is None) != (lower is None):
+        raise InputError(f"{table.path}, row {rows[0].line}: give both {' and '.join(LEVELS)}.")
+    return Case(
+        name,
+        *row_scan(table, rows[0]),
+        lungs=table.file(giving("lungs"), "lungs"),
+        regions=table.file(giving("regions"), "regions"),
+        levels_mm=None if upper is None or lower is None else (upper, lower),
+        subject=giving("subject")["subject"],
+        extra={
+            column: "; ".join(dict.fromkeys(row[column] for row in rows if row[column]))
+            for column in table.columns
+            if column not in COLUMNS
+        },
+    )
+
+
+def _value(table: Table, row: Row, column: str) -> object:
+    if column in LEVELS:
+        return table.number(row, column)
+    return row[column] if column == "subject" else table.file(row, column)
+
+
+def _scores(table: Table, rows: list[Row], scale: str | None) -> dict[str, dict[str, Interval]]:
+    scores: dict[str, dict[str, Interval]] = {}
+    for row in rows:
+        for region in REGIONS:
+            if row[region].casefold() in UNSCORED:
+                continue
+            try:
+                score = parse_score(row[region], scale)
+            except InputError as error:
+                raise InputError(f"{table.where(row, region)}: {error}") from error
+            if scores.setdefault(row["rater"], {}).setdefault(region, score) != score:
+                raise InputError(
+                    f"{table.where(row, region)}: an earlier row gives this scan another score. "
+                    "Remove one, or name the two raters in a rater column."
+                )
+    return scores
+
+
+def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path | str | None]) -> None:
+    """Refuse, before any work, if one of the outputs is one of the inputs under any name."""
+    taken = {_identity(Path(path)): path for path in inputs if path is not None}
+    for output in outputs:
+        if (identity := _identity(output)) and identity in taken:
+            raise InputError(
+                f"Writing {output} would overwrite the input {taken[identity]}. "
+                "Choose another place for the output."
+            )
+
+
+def _identity(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()

@@ -1,0 +1,101 @@
+"""Changing a cohort table in place, with none of its other content lost."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from emphysema_core.cohort import COLUMNS, read_cases, read_cohort_table, row_scan, rows_by_scan
+from emphysema_core.errors import InputError
+from emphysema_core.folders import unique_names
+from emphysema_core.regions import REGIONS, ZONES
+from emphysema_core.scores import Interval
+from emphysema_core.tables import Row, Table, path_cell, update_table, write_table
+
+NEW_COLUMNS = ("scan", "ct", "rater", *ZONES)
+PER_RATER = ("rater", *REGIONS)
+
+
+def start_cohort(folder: Path, path: Path) -> None:
+    """Write a new table with an unscored row for each scan under `folder`."""
+    if path.exists():
+        raise InputError(f"{path} exists already. Open it, or choose another name.")
+    cases = read_cases(folder)
+    _new_table(path, [{"scan": case.name, "ct": path_cell(case.ct, path)} for case in cases])
+
+
+def _new_table(path: Path, rows: list[dict[str, str]]) -> None:
+    if path.suffix.lower() != ".csv":
+        raise InputError(f"{path} must end in .csv: new cohort tables are CSV files.")
+    write_table(path, rows, NEW_COLUMNS)
+
+
+def add_scan(
+    path: Path,
+    ct: Path,
+    *,
+    series: str | None = None,
+    name: str | None = None,
+    lungs: Path | None = None,
+    regions: Path | None = None,
+    levels_mm: tuple[float, float] | None = None,
+    subject: str | None = None,
+) -> str:
+    """Add a scan, or update it if the table has it, and return its name in the table.
+
+    The table is made if it is missing. A `name` that another scan has gets a number.
+    """
+    if not path.exists():
+        _new_table(path, [])
+    table = read_cohort_table(path)
+    scan = Path(os.path.normpath(ct.absolute())), series
+    cells = {"subject": subject} if subject else {}
+    for column, file in (("lungs", lungs), ("regions", regions)):
+        if file:
+            cells[column] = path_cell(file, path)
+    if levels_mm:
+        cells |= {"upper_level_mm": f"{levels_mm[0]:.3f}", "lower_level_mm": f"{levels_mm[1]:.3f}"}
+    groups = rows_by_scan(table)
+    for known, rows in groups.items():
+        if row_scan(table, rows[0]) == scan:
+            update_table(table, {row.line: cells for row in rows})
+            return known
+    wanted = (name or "").strip() or unique_names([scan], list(groups))[0]
+    taken = {known.casefold() for known in groups}
+    numbered = (f"{wanted}-{number}" for number in range(2, len(taken) + 2))
+    name = next(each for each in (wanted, *numbered) if each.casefold() not in taken)
+    cells |= {"scan": name, "ct": path_cell(ct, path)} | ({"series": series} if series else {})
+    update_table(table, {_next_line(table): cells})
+    return name
+
+
+def set_scores(path: Path, name: str, rater: str, scores: Mapping[str, Interval | None]) -> None:
+    """Set one rater's scores of the scan `name`, by region. None clears a score."""
+    table = read_cohort_table(path)
+    rows, rater = _rows(table, name), rater.strip()
+    cells = {region: score.text if score else "" for region, score in scores.items()}
+    if rater:
+        cells["rater"] = rater
+    own = [row for row in rows if row["rater"] == rater]
+    free = [row for row in rows if not any(row[column] for column in PER_RATER)]
+    if own or free:
+        update_table(table, {row.line: cells for row in own or free[:1]})
+    else:
+        same = {key: rows[0][key] for key in COLUMNS if rows[0][key] and key not in PER_RATER}
+        update_table(table, {_next_line(table): same | cells})
+
+
+def set_lungs(path: Path, name: str, lungs: Path) -> None:
+    """Make `lungs` the mask of the scan `name`."""
+    table = read_cohort_table(path)
+    update_table(table, {row.line: {"lungs": path_cell(lungs, path)} for row in _rows(table, name)})
+
+
+def _rows(table: Table, name: str) -> list[Row]:
+    rows = rows_by_scan(table).get(name)
+    if rows is None:
+        raise InputError(f"{table.path} has no scan named {name!r}. Add the scan first.")
+    return rows
+
+
+def _next_line(table: Table) -> int:
+    return (table.rows[-1].line if table.rows else table.header_line) + 1

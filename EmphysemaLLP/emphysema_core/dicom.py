@@ -1,0 +1,157 @@
+"""The voxels of a DICOM series, on the grid that the positions of all its slices confirm.
+
+pydicom reads the headers. SimpleITK decodes the pixels, since it knows every common compression.
+"""
+
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from emphysema_core.arrays import Array
+from emphysema_core.dicom_series import Header, choose_series, frame_groups, frame_value
+from emphysema_core.errors import InputError
+from emphysema_core.images import check_size, patient_grid, whole_hu
+from emphysema_core.scan import Acquisition, Grid
+from emphysema_core.threads import in_threads
+
+# Positions are often rounded to a tenth of a millimetre.
+POSITION_TOLERANCE_MM = 0.11
+SAME_PLACE_MM = 0.01
+UNDEFINED_LENGTH = 0xFFFFFFFF
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One slice. `steps` has the LPS step to the next row, and to the next column."""
+
+    position: Array
+    steps: Array
+
+
+def read_dicom(path: Path, wanted: str | None) -> tuple[Array, Grid, Acquisition]:
+    """Hounsfield units with the slices in order, their grid, and how they were acquired."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            series = choose_series(path, wanted)
+            files = [_frames(header) for header in series.headers]
+            shapes = {(int(header.Rows), int(header.Columns)) for header in series.headers}
+            acquisition = series.acquisition
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # pydicom parses late, and has no one error for damage.
+        raise InputError(f"{path} has damaged DICOM headers. Export the series again.") from error
+    frames = [frame for file in files for frame in file]
+    if len(shapes) > 1 or not np.allclose([f.steps for f in frames], frames[0].steps, atol=1e-3):
+        raise InputError(
+            f"{path} mixes slices of different size or orientation in one series. "
+            "Put the axial slices in a folder of their own."
+        )
+    rows, columns = shapes.pop()
+    check_size(path, len(frames) * rows * columns)
+    places, lps = _stack(path, frames, acquisition.slice_thickness_mm)
+    grid = patient_grid(path, (int(places.max()) + 1, rows, columns), lps)
+    by_file = np.split(places, np.cumsum([len(file) for file in files])[:-1])
+    hu = np.empty(grid.shape, np.int16)
+    pairs = list(zip(series.headers, by_file, strict=True))
+    in_threads(partial(_fill, hu), pairs)
+    repeated = np.bincount(places) > 1
+    for header, own in pairs:
+        if repeated[own].any() and not np.array_equal(hu[own], _pixels(header)):
+            raise InputError(
+                f"{path} has different slices at the same position, as two scans or phases in one "
+                "series do. Put each scan in a folder of its own."
+            )
+    return hu, grid, acquisition
+
+
+def _frames(header: Header) -> list[Frame]:
+    groups = frame_groups(header)
+    frames, rescales = [], set()
+    for group in groups:
+        value = partial(frame_value, header, group)
+        position = value("PlanePositionSequence", "ImagePositionPatient")
+        cosines = value("PlaneOrientationSequence", "ImageOrientationPatient")
+        spacing = value("PixelMeasuresSequence", "PixelSpacing")
+        if not (position and cosines and spacing) or int(header.get("NumberOfFrames") or 1) != len(
+            groups
+        ):
+            raise InputError(
+                f"{header.filename} lacks the position, orientation or pixel spacing of its slices. "
+                "Export the series again with these kept."
+            )
+        rescale = partial(value, "PixelValueTransformationSequence")
+        rescales.add((rescale("RescaleSlope"), rescale("RescaleIntercept")))
+        directions = np.array(cosines, float).reshape(2, 3)[::-1]
+        steps = directions * np.array(spacing, float).reshape(2, 1)
+        if not (np.array(spacing, float) > 0).all():
+            raise InputError(
+                f"{header.filename} has a pixel spacing that is not positive. Export it again."
+            )
+        frames.append(Frame(np.array(position, float).reshape(3), steps))
+    if len(rescales) > 1:
+        raise InputError(
+            f"{header.filename} has frames with different rescales. Export it as single-frame DICOM."
+        )
+    _check_whole(header, len(frames))
+    return frames
+
+
+def _check_whole(header: Header, frames: int) -> None:
+    """The decoder fills what a file lacks with zeros, and allocates whatever a header claims."""
+    pixels = header.get_item("PixelData", keep_deferred=True)
+    syntax = header.file_meta.get("TransferSyntaxUID")
+    if pixels.length == UNDEFINED_LENGTH or (syntax and syntax.is_deflated):
+        return
+    present = min(pixels.length, Path(str(header.filename)).stat().st_size - pixels.value_tell)
+    if present < frames * header.Rows * header.Columns * header.BitsAllocated // 8:
+        raise InputError(f"{header.filename} is damaged or cut short. Copy or export it again.")
+
+
+def _stack(path: Path, frames: list[Frame], thickness_mm: float | None) -> tuple[Array, Array]:
+    """Each frame's index in the volume, and the LPS affine. A tilted gantry shears it."""
+    down, across = frames[0].steps
+    normal = np.cross(across, down)
+    normal /= np.linalg.norm(normal) or 1
+    positions = np.array([frame.position for frame in frames])
+    order = np.argsort(positions @ normal)
+    places = np.zeros(len(frames), int)
+    places[order[1:]] = np.cumsum(np.diff(positions[order] @ normal) > SAME_PLACE_MM)
+    first, last = positions[order[[0, -1]]]
+    step = (last - first) / places.max() if places.any() else normal * abs(thickness_mm or 0)
+    errors = np.linalg.norm(positions - first - places[:, None] * step, axis=1)
+    if errors.max() > max(POSITION_TOLERANCE_MM, 0.05 * float(np.linalg.norm(step))):
+        gaps = np.diff(np.unique((positions @ normal).round(2)))
+        raise InputError(
+            f"{path} has missing, shifted or unevenly spaced slices: they lie "
+            f"{min(gaps, default=0):.2f} to {max(gaps, default=0):.2f} mm apart. "
+            "Export the whole series again."
+        )
+    return places, np.vstack([np.column_stack([step, down, across, first]), [0, 0, 0, 1]])
+
+
+def _fill(hu: Array, file: tuple[Header, Array]) -> None:
+    header, places = file
+    hu[places] = _pixels(header)
+
+
+def _pixels(header: Header) -> Array:
+    try:
+        image = sitk.ReadImage(str(header.filename), imageIO="GDCMImageIO")
+    except RuntimeError as error:
+        raise InputError(
+            f"{header.filename} is damaged, or compressed in a way that cannot be read. "
+            "Export the series again, uncompressed."
+        ) from error
+    values = sitk.GetArrayViewFromImage(image)
+    if values.ndim > 3 or header.get("BitsAllocated") == 8:
+        raise InputError(
+            f"{header.filename} is a colour or 8-bit picture, not CT in Hounsfield units. "
+            "Export the original series."
+        )
+    hu = np.empty(values.shape, np.int16)
+    whole_hu(values, hu)
+    return hu

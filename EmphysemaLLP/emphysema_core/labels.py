@@ -1,0 +1,103 @@
+"""The labels of a mask file, on a scan's grid."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from emphysema_core.arrays import Array, Box, bounding_box
+from emphysema_core.errors import InputError
+from emphysema_core.images import Image, read_image, turned
+from emphysema_core.scan import Grid
+from emphysema_core.segments import recognise_segment
+
+LARGEST_LABEL = 65535
+# A label's layer and value.
+Key = tuple[int, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Each layer covers `grid`, which is cropped to the labels. `parts` is what their names say."""
+
+    path: Path
+    layers: list[Array]
+    grid: Grid
+    parts: dict[Key, str | None]
+
+
+def read_labels(path: Path) -> Labels:
+    """A label map or a Slicer segmentation. This needs no scan, so it can be read beside one."""
+    image = read_image(path)
+    parts = _segments(image)
+    if image.voxels.ndim > 3 and not parts:
+        raise InputError(f"{path} has several values in each voxel. Give a label map or .seg.nrrd.")
+    voxels, grid = turned(_whole_numbers(path, image.voxels), image.grid)
+    filled = voxels if voxels.ndim == 3 else voxels.max(axis=3)
+    try:
+        box = bounding_box(filled)
+    except IndexError:
+        raise InputError(f"{path} is empty. Give a mask that marks the lungs.") from None
+    voxels = voxels[box].reshape(*filled[box].shape, -1)
+    layers = [layer.copy() for layer in np.moveaxis(voxels, 3, 0)]
+    return Labels(path, layers, grid_of_box(grid, box), parts)
+
+
+def grid_of_box(grid: Grid, box: Box) -> Grid:
+    ranges = [range(size)[part] for part, size in zip(box, grid.shape, strict=True)]
+    affine = grid.affine.copy()
+    affine[:3, 3] = grid.to_ras(np.array([indices.start for indices in ranges]))
+    return Grid(tuple(map(len, ranges)), affine)
+
+
+def _segments(image: Image) -> dict[Key, str | None]:
+    parts = {}
+    for key, name in image.header.items():
+        if found := re.fullmatch(r"(Segment(\d+)_)Name", key):
+            field = found[1]
+            # Files from before Slicer 4.11 have a layer for each segment.
+            layer = image.header.get(f"{field}Layer", found[2])
+            value = image.header.get(f"{field}LabelValue", "1")
+            entry = re.search(r"TerminologyEntry:([^|]*)", image.header.get(f"{field}Tags", ""))
+            if layer.isdecimal() and value.isdecimal():
+                parts[int(layer), int(value)] = recognise_segment(name, entry[1] if entry else "")
+    return parts
+
+
+def _whole_numbers(path: Path, voxels: Array) -> Array:
+    if voxels.dtype in (np.uint8, np.uint16):
+        return voxels
+    labels = np.empty(voxels.shape, np.uint16)
+    for plane, whole in zip(voxels, labels, strict=True):
+        whole[...] = np.nan_to_num(plane.real.astype(np.float32)).clip(0, LARGEST_LABEL).round()
+        if (abs(whole - plane) > 0.01).any():
+            raise InputError(
+                f"{path} is not a label map: its values are not whole numbers from 0 to "
+                f"{LARGEST_LABEL}. Give a mask, not a scan or a map of probabilities."
+            )
+    return labels
+
+
+def placed(labels: Labels, grid: Grid) -> tuple[Box, list[Array]]:
+    """The box of `grid` that the labels reach, and each layer's nearest label for its voxels."""
+    to_grid = np.linalg.inv(grid.affine) @ labels.grid.affine
+    corners = np.array(list(np.ndindex(2, 2, 2))) * labels.grid.shape - 0.5
+    reached = corners @ to_grid[:3, :3].T + to_grid[:3, 3]
+    low = np.ceil(reached.min(axis=0)).clip(0, grid.shape).astype(int)
+    high = np.ceil(reached.max(axis=0)).clip(0, grid.shape).astype(int)
+    if (high <= low).any():
+        raise InputError(f"{labels.path} lies outside the scan. Give the mask of this scan.")
+    box = tuple(map(slice, low.tolist(), high.tolist()))
+    shape = tuple(high - low)
+    if shape == labels.grid.shape and abs(reached - low - corners).max() < 0.25:
+        return box, labels.layers
+    from scipy import ndimage  # Slow to import, and most masks are on their scan's grid.
+
+    to_labels = np.linalg.inv(labels.grid.affine) @ grid_of_box(grid, box).affine
+    return box, [
+        ndimage.affine_transform(
+            layer, to_labels, output_shape=shape, order=0, mode="grid-constant"
+        )
+        for layer in labels.layers
+    ]
