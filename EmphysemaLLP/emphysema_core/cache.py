@@ -50,7 +50,7 @@ def clear_cache() -> None:
 def cached(case: Case, settings: str, compute: Callable[[], dict[str, Array]]) -> dict[str, Array]:
     """What `compute` gave for these files and settings before, or else gives now.
 
-    Names and scores are no part of the key. An entry that cannot be read or written only costs time.
+    Names and scores are no part of the key. An unreadable or unwritable entry only costs time.
     """
     try:
         before = _stamps(case)

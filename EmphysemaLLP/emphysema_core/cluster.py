@@ -30,7 +30,7 @@ def run_on_cluster(
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"No Dask scheduler answers at {address}. Give the address that `dask scheduler` prints."
+            f"No Dask scheduler answers at {address}. Give the one that `dask scheduler` prints."
         ) from error
     with client:
         futures = client.map(partial(attempt, job, progress=silent), cases, pure=False, key="scan")

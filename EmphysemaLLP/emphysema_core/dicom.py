@@ -7,6 +7,7 @@ import warnings
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
@@ -80,7 +81,7 @@ def _frames(header: Header) -> list[Frame]:
             groups
         ):
             raise InputError(
-                f"{header.filename} lacks the position, orientation or pixel spacing of its slices. "
+                f"{header.filename!s} lacks the position, orientation or spacing of its slices. "
                 "Export the series again with these kept."
             )
         rescale = partial(value, "PixelValueTransformationSequence")
@@ -89,12 +90,13 @@ def _frames(header: Header) -> list[Frame]:
         steps = directions * np.array(spacing, float).reshape(2, 1)
         if not (np.array(spacing, float) > 0).all():
             raise InputError(
-                f"{header.filename} has a pixel spacing that is not positive. Export it again."
+                f"{header.filename!s} has a negative or zero pixel spacing. Export it again."
             )
         frames.append(Frame(np.array(position, float).reshape(3), steps))
     if len(rescales) > 1:
         raise InputError(
-            f"{header.filename} has frames with different rescales. Export it as single-frame DICOM."
+            f"{header.filename!s} has frames with different rescales. "
+            "Export it as single-frame DICOM."
         )
     _check_whole(header, len(frames))
     return frames
@@ -102,13 +104,13 @@ def _frames(header: Header) -> list[Frame]:
 
 def _check_whole(header: Header, frames: int) -> None:
     """The decoder fills what a file lacks with zeros, and allocates whatever a header claims."""
-    pixels = header.get_item("PixelData", keep_deferred=True)
+    pixels: Any = header.get_item("PixelData", keep_deferred=True)
     syntax = header.file_meta.get("TransferSyntaxUID")
     if pixels.length == UNDEFINED_LENGTH or (syntax and syntax.is_deflated):
         return
     present = min(pixels.length, Path(str(header.filename)).stat().st_size - pixels.value_tell)
     if present < frames * header.Rows * header.Columns * header.BitsAllocated // 8:
-        raise InputError(f"{header.filename} is damaged or cut short. Copy or export it again.")
+        raise InputError(f"{header.filename!s} is damaged or cut short. Copy or export it again.")
 
 
 def _stack(path: Path, frames: list[Frame], thickness_mm: float | None) -> tuple[Array, Array]:
@@ -143,13 +145,13 @@ def _pixels(header: Header) -> Array:
         image = sitk.ReadImage(str(header.filename), imageIO="GDCMImageIO")
     except RuntimeError as error:
         raise InputError(
-            f"{header.filename} is damaged, or compressed in a way that cannot be read. "
+            f"{header.filename!s} is damaged, or compressed in a way that cannot be read. "
             "Export the series again, uncompressed."
         ) from error
     values = sitk.GetArrayViewFromImage(image)
     if values.ndim > 3 or header.get("BitsAllocated") == 8:
         raise InputError(
-            f"{header.filename} is a colour or 8-bit picture, not CT in Hounsfield units. "
+            f"{header.filename!s} is a colour or 8-bit picture, not CT in Hounsfield units. "
             "Export the original series."
         )
     hu = np.empty(values.shape, np.int16)

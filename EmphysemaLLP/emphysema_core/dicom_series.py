@@ -85,6 +85,12 @@ def ct_header(file: Path) -> Header | None:
     return header if is_ct and (header.get("Modality") or "CT") == "CT" else None
 
 
+def file_acquisition(file: Path) -> Acquisition:
+    """The settings in one DICOM file. All are None if it is not a readable CT image."""
+    header = ct_header(file)
+    return Acquisition() if header is None else Series("", [header]).acquisition
+
+
 def list_series(path: Path) -> list[Series]:
     """The CT series in a file or under a folder."""
     groups: dict[str, list[Header]] = {}

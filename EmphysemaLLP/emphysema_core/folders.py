@@ -52,7 +52,7 @@ def _is_ct_slice(file: Path) -> bool:
 
 
 def unique_names(scans: Sequence[tuple[Path, str | None]], taken: Sequence[str] = ()) -> list[str]:
-    """Each scan's stem, with as much of its series, folders and ending as tells it from the rest."""
+    """Each scan's stem, with as much of its series, folders and ending as sets it apart."""
     choices = [_names(*scan) for scan in scans]
     names = [options[0] for options in choices]
     for step in range(1, max(map(len, choices), default=0) + 1):

@@ -128,7 +128,7 @@ def turned(voxels: Array, grid: Grid, axes: Array = SCAN_AXES) -> tuple[Array, G
     order = max(permutations(range(3)), key=lambda order: abs(cosines[range(3), order]).sum())
     voxels = voxels.transpose(*order, *range(3, voxels.ndim))
     affine = grid.affine[:, [*order, 3]]
-    for axis in np.flatnonzero(cosines[range(3), order] < 0):
+    for axis in np.flatnonzero(cosines[range(3), order] < 0).tolist():
         voxels = np.flip(voxels, axis)
         affine[:, 3] += affine[:, axis] * (voxels.shape[axis] - 1)
         affine[:, axis] *= -1

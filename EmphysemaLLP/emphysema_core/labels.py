@@ -13,6 +13,9 @@ from emphysema_core.scan import Grid
 from emphysema_core.segments import recognise_segment
 
 LARGEST_LABEL = 65535
+# The Chest Imaging Platform codes a voxel as type x 256 + region.
+CIP_LUNG_REGIONS = (*range(1, 15), 20, 21, 22)
+CIP_AIRWAY_TYPES = (2, *range(38, 49), *range(72, 80))
 # A label's layer and value.
 Key = tuple[int, int]
 
@@ -25,6 +28,10 @@ class Labels:
     layers: list[Array]
     grid: Grid
     parts: dict[Key, str | None]
+
+    @property
+    def names_sides(self) -> bool:
+        return any(str(part).startswith(("right", "left")) for part in self.parts.values())
 
 
 def read_labels(path: Path) -> Labels:
@@ -92,7 +99,7 @@ def placed(labels: Labels, grid: Grid) -> tuple[Box, list[Array]]:
     shape = tuple(high - low)
     if shape == labels.grid.shape and abs(reached - low - corners).max() < 0.25:
         return box, labels.layers
-    from scipy import ndimage  # Slow to import, and most masks are on their scan's grid.
+    from scipy import ndimage  # Late, so that chest.py can import it while a scan is read.
 
     to_labels = np.linalg.inv(labels.grid.affine) @ grid_of_box(grid, box).affine
     return box, [

@@ -43,7 +43,9 @@ _DATE = re.compile(
     r"\d+[-/.]\d+[-/.]\d+.*|\d+/\d+|[34]\d{4}|\d+[-. /]+[^\W\d]{3,9}\.?(?:[- /]\d+)?"
     r"|[^\W\d]{3,4}[-. /]+\d\d"
 )
-_SPELLINGS = str.maketrans({",": ".", "≤": "<=", "≥": ">="} | dict.fromkeys("‐‑‒–—−", "-"))
+_SPELLINGS = str.maketrans(
+    {",": ".", "≤": "<=", "≥": ">="} | dict.fromkeys("\u2010\u2011\u2012–—−", "-")
+)
 
 
 def parse_score(text: str, scale: str | None = None) -> Interval:

@@ -53,7 +53,9 @@ class Table:
 
     def file(self, row: Row, column: str) -> Path | None:
         """The absolute path that the cell names. None if the cell is empty."""
-        text = re.sub(r"""^["“”'‘](.*)["“”'’]$""", r"\1", row[column]).strip().replace("\\", "/")
+        text = (
+            re.sub(r"""^["“”'\u2018](.*)["“”'’]$""", r"\1", row[column]).strip().replace("\\", "/")
+        )
         if re.search(r"[\0\r\n]", text):
             raise InputError(f"{self.where(row, column)}: a path cannot hold a line break.")
         if PureWindowsPath(text).drive:

@@ -1,5 +1,6 @@
 """Scans in from files, and results back out on the user's own grid."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,14 @@ def read_scan(path: Path | str, series: str | None = None) -> Scan:
 
         return make_scan(path, *read_dicom(path, series))
     image = read_image(path)
-    return make_scan(path, image.voxels, image.grid, Acquisition())
+    return make_scan(path, image.voxels, image.grid, _acquisition(image.header))
+
+
+def _acquisition(header: dict[str, str]) -> Acquisition:
+    """The settings that the panels put in the header of a scan which they save."""
+    texts = (header.get(key, "") for key in ("slice_thickness_mm", "kvp"))
+    numbers = (float(text) if re.fullmatch(r"\d+\.?\d*", text) else None for text in texts)
+    return Acquisition(header.get("kernel") or None, *numbers)
 
 
 def make_scan(source: Path | str, voxels: Array, grid: Grid, acquisition: Acquisition) -> Scan:
@@ -58,7 +66,7 @@ def _check_hounsfield(source: Path | str, voxels: Array) -> None:
     else:
         return
     raise InputError(
-        f"{source} is not CT in Hounsfield units: {cause}. Export the CT again from its DICOM files."
+        f"{source} is not CT in Hounsfield units: {cause}. Export it again from its DICOM files."
     )
 
 
