@@ -6,10 +6,10 @@ import vtk
 
 from emphysema_core.scene.logic import Logic
 from emphysema_core.scene.results import Results, table_rows
-from emphysema_core.scene.sources import lasting_file
+from emphysema_core.scene.sources import lasting_file, write_for_worker
 from emphysema_core.scene.surfaces import surface_of
 from emphysema_core.scene.views import show_scan
-from emphysema_core.scene.volumes import Voxels, displayed_voxels, write_for_worker
+from emphysema_core.scene.volumes import Voxels, displayed_voxels
 from harness.user import add_volume, save_and_reopen
 
 AFFINE = np.array([[0, 0, -2.0, 10], [0, -3.0, 0, 20], [4.0, 0, 0, 30], [0, 0, 0, 1]])

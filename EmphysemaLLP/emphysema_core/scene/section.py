@@ -29,25 +29,35 @@ class Button:
 class Section:
     """Controls that hold a value store it in the logic's choices under their own name.
 
-    A section with a `parent` is a group inside that one.
+    A section with a `parent` is a group inside that one, and one without a title has no frame.
+    `places` has, for each button, the layout in which its progress and outcome appear.
     """
 
     def __init__(
-        self, panel: Panel[Any], title: str, folded: bool = False, parent: "Section | None" = None
+        self,
+        panel: Panel[Any],
+        title: str = "",
+        folded: bool = False,
+        parent: "Section | None" = None,
     ) -> None:
         self.panel = panel
         self.choices = panel.logic.choices
+        self.places: dict[str, Any] = {}
         if parent:
             self.box = ctk.ctkCollapsibleGroupBox()
             self.box.title = title
             parent.form.addRow(self.box)
-        else:
+        elif title:
             self.box = ctk.ctkCollapsibleButton()
             self.box.text = title
             panel.layout.addWidget(self.box)
+        else:
+            self.box = qt.QWidget()
+            panel.layout.addWidget(self.box)
         self.form: Any = qt.QFormLayout(self.box)
         self.form.setFieldGrowthPolicy(qt.QFormLayout.AllNonFixedFieldsGrow)
-        self.box.collapsed = folded
+        if folded:
+            self.box.collapsed = True
 
     def add(self, name: str, label: str, tip: str, widget: Any) -> Any:
         """Add any widget as a row; without a label it takes the whole width."""
@@ -95,6 +105,7 @@ class Section:
             widget = self.register(button.name, button.tip, qt.QPushButton(button.text))
             self.on(widget, "clicked()", partial(self.panel.run, button.action, column))
             row.addWidget(widget)
+            self.places[button.name] = column
 
         def update() -> None:
             reasons = [button.why_not() for button in buttons]
@@ -176,7 +187,7 @@ class Section:
         """An existing file, typed or browsed for. `name_filter` is like "Tables (*.csv)"."""
         edit = self.add(name, label, tip, ctk.ctkPathLineEdit())
         edit.filters = ctk.ctkPathLineEdit.Files
-        edit.nameFilters = [name_filter]
+        edit.nameFilters = name_filter.split(";;")
         edit.showHistoryButton = False
         edit.sizeAdjustPolicy = ctk.ctkPathLineEdit.AdjustToMinimumContentsLength
         edit.minimumContentsLength = 10

@@ -1,6 +1,8 @@
 """Tying volume nodes to the files that tables name: loading from them, and saving for them."""
 
-from dataclasses import dataclass
+import json
+import os
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +10,22 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
+from emphysema_core.dicom_series import list_series
 from emphysema_core.images import turned
+from emphysema_core.scan import Acquisition
 from emphysema_core.scene.job import Job
-from emphysema_core.scene.volumes import Voxels, displayed_voxels, file_stem, unused_path
+from emphysema_core.scene.volumes import (
+    Voxels,
+    displayed_voxels,
+    file_stem,
+    ijk_to_world,
+    is_warped,
+    unused_path,
+)
 from emphysema_core.volumes import read_scan
 
-# Attributes that tie a volume to a file or DICOM series for as long as it stays unchanged.
-SOURCE, SERIES, CHECKSUM = "Emphysema.Source", "Emphysema.Series", "Emphysema.Checksum"
+# The attribute that ties a volume to a file or DICOM series while it stays where and as it is.
+SOURCE = "Emphysema.Source"
 
 
 @dataclass(frozen=True)
@@ -25,6 +36,7 @@ class ScanFile:
     series: str | None
     voxels: Voxels
     checksum: str
+    header: dict[str, str]
 
     @classmethod
     def read(cls, path: Path, series: str | None = None) -> "ScanFile":
@@ -33,13 +45,13 @@ class ScanFile:
         native = scan.native_grid
         hu, grid = turned(scan.hu, scan.grid, (native.affine[:3, :3] / native.spacing_mm).T)
         voxels = Voxels.on_grid(np.ascontiguousarray(hu), grid.affine)
-        return cls(path, series, voxels, voxels.checksum())
+        return cls(path, series, voxels, voxels.checksum(), _as_header(scan.acquisition))
 
     def add(self, name: str) -> Any:
         node = slicer.vtkMRMLScalarVolumeNode()
         node.SetName(name)
         self.voxels.fill(node)
-        _mark_source(node, self.path, self.series, self.checksum)
+        _mark(node, self.path, self.series, self.checksum, self.header)
         return slicer.mrmlScene.AddNode(node)
 
 
@@ -61,8 +73,9 @@ def load_scan(job: Job, path: Path, series: str | None, name: str) -> Any:
 
 def source_of(node: Any) -> tuple[Path, str | None] | None:
     """The file or DICOM folder, and the series, that the volume came from or was saved as."""
-    if node.GetAttribute(SOURCE):
-        return Path(node.GetAttribute(SOURCE)), node.GetAttribute(SERIES) or None
+    mark = _mark_of(node)
+    if mark and np.allclose(mark["place"], _place(node), atol=1e-3):
+        return Path(mark["path"]), mark["series"]
     path = _loaded_file(node)
     return (path, None) if path else None
 
@@ -80,21 +93,51 @@ def _loaded_file(node: Any) -> Path | None:
     return path if whole and not changed and not temporary else None
 
 
-def _mark_source(node: Any, path: Path, series: str | None, checksum: str) -> None:
-    for name, value in (SOURCE, str(path)), (SERIES, series or ""), (CHECKSUM, checksum):
-        node.SetAttribute(name, value)
+def write_for_worker(job: Job, node: Any) -> Path:
+    """A temporary file that holds the volume as it is now."""
+    path = unused_path(job.folder, file_stem(node), ".nrrd")
+    voxels, header = displayed_voxels(node), _header(node)
+    job.wait(_("Preparing the scan"), lambda: voxels.write(path, header=header))
+    return path
 
 
 def lasting_file(job: Job, node: Any, folder: Path) -> tuple[Path, str | None]:
     """`source_of` the volume if that holds it as displayed, or else a new file in `folder`."""
-    voxels = displayed_voxels(node)
+    voxels, header = displayed_voxels(node), _header(node)
     checksum = job.wait(_("Saving the scan"), voxels.checksum)
     source = source_of(node)
-    if source and node.GetAttribute(CHECKSUM) == checksum and source[0].exists():
+    if source and _mark_of(node).get("checksum") == checksum and source[0].exists():
         return source
     path = _loaded_file(node)
     if path is None:
         path = copy = unused_path(folder, file_stem(node), ".nrrd")
-        job.wait(_("Saving the scan"), lambda: voxels.write(copy, compress=True))
-    _mark_source(node, path, None, checksum)
+        job.wait(_("Saving the scan"), lambda: voxels.write(copy, True, header))
+    _mark(node, path, None, checksum, header)
     return path, None
+
+
+def _place(node: Any) -> list[float]:
+    return [0.0] * 16 if is_warped(node) else ijk_to_world(node).ravel().tolist()
+
+
+def _mark(node: Any, path: Path, series: str | None, checksum: str, header: object) -> None:
+    file = {"path": os.path.normpath(path.absolute()), "series": series, "header": header}
+    node.SetAttribute(SOURCE, json.dumps(file | {"place": _place(node), "checksum": checksum}))
+
+
+def _mark_of(node: Any) -> dict[str, Any]:
+    return dict(json.loads(node.GetAttribute(SOURCE) or "{}"))
+
+
+def _header(node: Any) -> dict[str, str]:
+    """The acquisition settings, which a volume node does not hold itself."""
+    instances = (node.GetAttribute("DICOM.instanceUIDs") or "").split()
+    database = getattr(slicer, "dicomDatabase", None)
+    if instances and database and (file := database.fileForInstance(instances[0])):
+        for series in list_series(Path(file)):
+            return _as_header(series.acquisition)
+    return dict(_mark_of(node).get("header", {}))
+
+
+def _as_header(acquisition: Acquisition) -> dict[str, str]:
+    return {key: str(value) for key, value in asdict(acquisition).items() if value is not None}

@@ -11,7 +11,7 @@ LUNG_WINDOW_HU, LUNG_LEVEL_HU = 1500, -600
 OVERLAY_OPACITY = 0.45
 
 
-def show_scan(scan: Any, overlay: Any = None) -> None:
+def show_scan(scan: Any, overlay: Any = None, outline: bool = False) -> None:
     """The scan in a lung window, under a label map or probability map, and only its own meshes."""
     scan.CreateDefaultDisplayNodes()
     display = scan.GetDisplayNode()
@@ -24,9 +24,11 @@ def show_scan(scan: Any, overlay: Any = None) -> None:
         foreground=None if is_labels else overlay,
         label=overlay if is_labels else None,
         foregroundOpacity=OVERLAY_OPACITY,
-        labelOpacity=OVERLAY_OPACITY,
+        labelOpacity=1.0 if outline else OVERLAY_OPACITY,
         fit=any(view.GetBackgroundVolumeID() != scan.GetID() for view in views),
     )
+    for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+        view.SetUseLabelOutline(outline)
     for node in result_nodes():
         if node.IsA("vtkMRMLModelNode"):
             node.SetDisplayVisibility(node.GetNodeReference(SCAN) is scan)

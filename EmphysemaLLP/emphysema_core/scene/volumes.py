@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from emphysema_core.arrays import Array
 from emphysema_core.errors import InputError
 from emphysema_core.files import replacing
 from emphysema_core.images import LPS_TO_RAS, read_image
-from emphysema_core.scene.job import Job
+from emphysema_core.scan import Grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +39,19 @@ class Voxels:
         image = read_image(path)
         return cls.on_grid(image.voxels, image.grid.affine)
 
-    def checksum(self) -> str:
-        geometry = np.rint(self.ijk_to_world * 1000).astype(np.int64)
-        return str(zlib.crc32(geometry.tobytes(), zlib.crc32(self.array.ravel().data)))
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.array.shape[:3], self.ijk_to_world[:, [2, 1, 0, 3]])
 
-    def write(self, path: Path, compress: bool = False) -> None:
+    def checksum(self) -> str:
+        return str(zlib.crc32(self.array.ravel().data))
+
+    def write(
+        self, path: Path, compress: bool = False, header: Mapping[str, str] | None = None
+    ) -> None:
         image = sitk.GetImageFromArray(self.array, isVector=self.array.ndim > 3)
+        for key, value in (header or {}).items():
+            image.SetMetaData(key, value)
         ijk_to_lps = np.linalg.solve(LPS_TO_RAS, self.ijk_to_world)
         spacing = np.linalg.norm(ijk_to_lps[:3, :3], axis=0)
         image.SetSpacing(spacing.tolist())
@@ -98,10 +106,13 @@ def displayed_voxels(node: Any) -> Voxels:
         raise InputError(_("The volume {name} is empty.").format(name=node.GetName()))
     if is_warped(node):
         node = detached_copy(node)
+    return Voxels(slicer.util.arrayFromVolume(node), ijk_to_world(node))
+
+
+def ijk_to_world(node: Any) -> Array:
     matrix = vtk.vtkMatrix4x4()
     node.GetIJKToRASMatrix(matrix)
-    ijk_to_world = linear_to_world(node) @ slicer.util.arrayFromVTKMatrix(matrix)
-    return Voxels(slicer.util.arrayFromVolume(node), ijk_to_world)
+    return np.asarray(linear_to_world(node) @ slicer.util.arrayFromVTKMatrix(matrix))
 
 
 def file_stem(node: Any) -> str:
@@ -114,11 +125,4 @@ def unused_path(folder: Path, stem: str, ending: str) -> Path:
     while path.exists():
         number += 1
         path = folder / f"{stem}-{number}{ending}"
-    return path
-
-
-def write_for_worker(job: Job, node: Any) -> Path:
-    """A temporary file that holds the volume as it is now."""
-    path, voxels = unused_path(job.folder, file_stem(node), ".nrrd"), displayed_voxels(node)
-    job.wait(_("Preparing the scan"), lambda: voxels.write(path))
     return path

@@ -1,0 +1,135 @@
+"""Segmentations and label maps to files, and a label map to a segmentation that can be edited."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from slicer.i18n import tr as _
+from vtkmodules.util.numpy_support import vtk_to_numpy
+
+from emphysema_core.arrays import Array
+from emphysema_core.errors import InputError
+from emphysema_core.labels import Labels, placed
+from emphysema_core.scan import Grid
+from emphysema_core.scene.job import Job
+from emphysema_core.scene.results import Colour
+from emphysema_core.scene.volumes import (
+    Voxels,
+    detached_copy,
+    displayed_voxels,
+    file_stem,
+    is_warped,
+    linear_to_world,
+    unused_path,
+)
+from emphysema_core.segments import LUNG_PARTS, recognise_segment
+
+LABELMAP = "Binary labelmap"
+
+
+def is_lung(segment: Any) -> bool:
+    return recognise_segment(segment.GetName(), segment.GetTerminology()) in LUNG_PARTS
+
+
+def write_mask(
+    job: Job, node: Any, volume: Any, folder: Path, segments: Sequence[str] | None = None
+) -> Path:
+    """Save a label map or segmentation, as it is displayed, as a new file in `folder`.
+
+    `segments` are the IDs of the segments that are lung. Without them all segments are saved, and
+    the file's reader recognises the lungs, just as it does for the command.
+    """
+    compress, step = folder != job.folder, _("Preparing the mask")
+    if not node.IsA("vtkMRMLSegmentationNode"):
+        path, voxels = unused_path(folder, file_stem(node), ".nrrd"), displayed_voxels(node)
+        job.wait(step, lambda: voxels.write(path, compress))
+        return path
+    path, scan = unused_path(folder, file_stem(node), ".seg.nrrd"), displayed_voxels(volume)
+    layers, header = _layers(node, volume, segments)
+
+    def write() -> None:
+        stacked = [_on_grid(path, layer, values, scan.grid) for layer, values in layers]
+        array = stacked[0] if len(stacked) == 1 else np.stack(stacked, axis=-1)
+        Voxels(array, scan.ijk_to_world).write(path, compress, header)
+
+    job.wait(step, write)
+    return path
+
+
+def _layers(
+    node: Any, volume: Any, chosen: Sequence[str] | None
+) -> tuple[list[tuple[Voxels, list[int]]], dict[str, str]]:
+    """The layers that hold the segments, each with the values to keep, and a .seg.nrrd header."""
+    name = node.GetName()
+    if is_warped(node) or node.GetSegmentation().GetSourceRepresentationName() != LABELMAP:
+        node = detached_copy(node)
+        node.SetReferenceImageGeometryParameterFromVolumeNode(detached_copy(volume))
+        node.GetSegmentation().CreateRepresentation(LABELMAP)
+    segmentation = node.GetSegmentation()
+    layers: dict[Any, list[int]] = {}
+    header: dict[str, str] = {}
+    count = 0
+    for key in segmentation.GetSegmentIDs():
+        segment = segmentation.GetSegment(key)
+        image = segment.GetRepresentation(LABELMAP)
+        if (chosen is not None and key not in chosen) or image is None or image.IsEmpty():
+            continue
+        layers.setdefault(image, []).append(segment.GetLabelValue())
+        as_named = chosen is None or is_lung(segment)
+        fields = {
+            "ID": key,
+            "Name": segment.GetName() if as_named else "lung",
+            "Tags": f"TerminologyEntry:{segment.GetTerminology()}|" if as_named else "|",
+            "Color": " ".join(map(str, segment.GetColor())),
+            "Layer": list(layers).index(image),
+            "LabelValue": segment.GetLabelValue(),
+        }
+        header |= {f"Segment{count}_{field}": str(value) for field, value in fields.items()}
+        count += 1
+    if not layers:
+        raise InputError(_("{name} is empty. Mark the lungs in it.").format(name=name))
+    return [(_voxels(image, node), values) for image, values in layers.items()], header
+
+
+def _voxels(image: Any, node: Any) -> Voxels:
+    matrix, from_corner = vtk.vtkMatrix4x4(), np.eye(4)
+    image.GetImageToWorldMatrix(matrix)
+    from_corner[:3, 3] = image.GetExtent()[::2]
+    array = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
+    return Voxels(
+        array, linear_to_world(node) @ slicer.util.arrayFromVTKMatrix(matrix) @ from_corner
+    )
+
+
+def _on_grid(path: Path, layer: Voxels, values: list[int], grid: Grid) -> Array:
+    box, (labels,) = placed(Labels(Path(path.name), [layer.array], layer.grid, {}), grid)
+    whole = np.zeros(grid.shape, np.min_scalar_type(max(values)))
+    for plane, source in zip(whole[box], labels, strict=True):
+        np.copyto(plane, source, where=np.isin(source, values), casting="unsafe")
+    return whole
+
+
+def editable_segmentation(volume: Any, labels: Any, legend: Mapping[str, Colour]) -> Any:
+    """A new segmentation with a segment for each entry of `legend`, filled from a label map."""
+    name = _("{scan} corrected lungs").format(scan=volume.GetName())
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
+    node.CreateDefaultDisplayNodes()
+    node.SetAndObserveTransformNodeID((labels or volume).GetTransformNodeID())
+    node.SetReferenceImageGeometryParameterFromVolumeNode(volume)
+    shared = slicer.vtkOrientedImageData()
+    if labels is not None:
+        matrix = vtk.vtkMatrix4x4()
+        labels.GetIJKToRASMatrix(matrix)
+        shared.DeepCopy(labels.GetImageData())
+        shared.SetImageToWorldMatrix(matrix)
+    for value, (text, colour) in enumerate(legend.items(), 1):
+        segment = slicer.vtkSegment()
+        segment.SetName(text)
+        segment.SetColor(*colour)
+        segment.SetLabelValue(value)
+        segment.AddRepresentation(LABELMAP, shared)
+        node.GetSegmentation().AddSegment(segment)
+    return node
