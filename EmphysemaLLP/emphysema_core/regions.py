@@ -47,10 +47,15 @@ def split_zones(
 
 
 def is_cut_off(scan: Scan, lungs: Lungs, lung: Array) -> bool:
-    """Whether the scan ends in the midst of `lung`, a mask in `lungs.box`."""
-    areas = np.zeros(scan.grid.shape[0])
-    areas[lungs.box[0]] = [np.count_nonzero(plane) for plane in lung]
-    return bool(max(areas[0], areas[-1]) > CUT_OFF_SHARE * areas.max())
+    """Whether the scan, or all of it but blank padding, ends in the midst of a mask in the box."""
+    areas = np.array([np.count_nonzero(plane) for plane in lung])
+    for end, step in zip(np.flatnonzero(areas)[[0, -1]], (-1, 1), strict=True):
+        beyond = lungs.box[0].start + end + step
+        if areas[end] > CUT_OFF_SHARE * areas.max() and (
+            not 0 <= beyond < len(scan.hu) or scan.hu[beyond].max() <= -1000
+        ):
+            return True
+    return False
 
 
 def part_labels(lungs: Lungs, zones: Array) -> tuple[Array, dict[str, tuple[int, ...]]]:
