@@ -55,6 +55,16 @@ class ScriptedLoadableModuleTest(unittest.TestCase):
         pass
 
 
+class SegmentEditor:
+    """Only remembers what it was told to edit."""
+
+    def setSegmentationNode(self, node):
+        self.segmentationNode = lambda: node
+
+    def setSourceVolumeNode(self, node):
+        self.sourceVolumeNode = lambda: node
+
+
 def pip_check(requirements):
     return all(
         any(found.version in need.specifier for found in metadata.distributions(name=need.name))
@@ -138,6 +148,9 @@ def install():
         temporaryPath=f"{folder}/temporary",
         topLevelWidgets=lambda: wrap(qt_application.topLevelWidgets()),
     )
+    editor = types.SimpleNamespace(editor=SegmentEditor())
+    slicer.util.selectModule = lambda name: None
+    slicer.util.getModuleWidget = {"SegmentEditor": editor}.__getitem__
     sys.modules["qt"] = qt_module()
     widgets = {name: ProxyClass(kind) for name, kind in vars(slicer_widgets).items()}
     _add_module("ctk", **{name: kind for name, kind in widgets.items() if name.startswith("ctk")})

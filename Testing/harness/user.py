@@ -52,3 +52,10 @@ def save_and_reopen(path):
         scene.Clear(0)
         assert scene.ReadFromMRB(str(path))
     slicer.app.processEvents()
+
+
+def shown_layers():
+    """The background, foreground and label volumes of the red view."""
+    view = slicer.mrmlScene.GetNodeByID("vtkMRMLSliceCompositeNodeRed")
+    ids = view.GetBackgroundVolumeID(), view.GetForegroundVolumeID(), view.GetLabelVolumeID()
+    return tuple(slicer.mrmlScene.GetNodeByID(each) if each else None for each in ids)

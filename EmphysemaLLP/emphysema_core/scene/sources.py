@@ -10,7 +10,7 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from emphysema_core.dicom_series import list_series
+from emphysema_core.dicom_series import file_acquisition
 from emphysema_core.images import turned
 from emphysema_core.scan import Acquisition
 from emphysema_core.scene.job import Job
@@ -134,8 +134,7 @@ def _header(node: Any) -> dict[str, str]:
     instances = (node.GetAttribute("DICOM.instanceUIDs") or "").split()
     database = getattr(slicer, "dicomDatabase", None)
     if instances and database and (file := database.fileForInstance(instances[0])):
-        for series in list_series(Path(file)):
-            return _as_header(series.acquisition)
+        return _as_header(file_acquisition(Path(file)))
     return dict(_mark_of(node).get("header", {}))
 
 

@@ -1,0 +1,120 @@
+#-----------------------------------------------------------------------------
+set(MODULE_NAME EmphysemaLLP)
+
+#-----------------------------------------------------------------------------
+# After adding or removing a file, run: python Resources/update_cmake.py
+set(MODULE_PYTHON_SCRIPTS
+  EmphysemaLLP.py
+  emphysema_core/__init__.py
+  emphysema_core/arrays.py
+  emphysema_core/cache.py
+  emphysema_core/case.py
+  emphysema_core/charts.py
+  emphysema_core/chest.py
+  emphysema_core/cluster.py
+  emphysema_core/cohort.py
+  emphysema_core/cohort_edit.py
+  emphysema_core/colours.py
+  emphysema_core/command.py
+  emphysema_core/density.py
+  emphysema_core/dicom.py
+  emphysema_core/dicom_series.py
+  emphysema_core/errors.py
+  emphysema_core/files.py
+  emphysema_core/find_lungs.py
+  emphysema_core/folders.py
+  emphysema_core/image_formats.py
+  emphysema_core/images.py
+  emphysema_core/jobs.py
+  emphysema_core/labels.py
+  emphysema_core/lesions.py
+  emphysema_core/lung_labels.py
+  emphysema_core/lungs.py
+  emphysema_core/masks.py
+  emphysema_core/model_file.py
+  emphysema_core/nrrd.py
+  emphysema_core/orientation.py
+  emphysema_core/page.py
+  emphysema_core/phantom.py
+  emphysema_core/pictures.py
+  emphysema_core/progress.py
+  emphysema_core/regions.py
+  emphysema_core/review.py
+  emphysema_core/scan.py
+  emphysema_core/scene/__init__.py
+  emphysema_core/scene/choices.py
+  emphysema_core/scene/dialogs.py
+  emphysema_core/scene/extras.py
+  emphysema_core/scene/job.py
+  emphysema_core/scene/logic.py
+  emphysema_core/scene/masks.py
+  emphysema_core/scene/panel.py
+  emphysema_core/scene/results.py
+  emphysema_core/scene/samples.py
+  emphysema_core/scene/section.py
+  emphysema_core/scene/segment_list.py
+  emphysema_core/scene/sources.py
+  emphysema_core/scene/status.py
+  emphysema_core/scene/surfaces.py
+  emphysema_core/scene/views.py
+  emphysema_core/scene/volumes.py
+  emphysema_core/scene/worker.py
+  emphysema_core/scene/worker_main.py
+  emphysema_core/scores.py
+  emphysema_core/segmentation/__init__.py
+  emphysema_core/segmentation/airways.py
+  emphysema_core/segmentation/coarse.py
+  emphysema_core/segmentation/doubts.py
+  emphysema_core/segmentation/morphology.py
+  emphysema_core/segmentation/outline.py
+  emphysema_core/segmentation/sides.py
+  emphysema_core/segmentation/spaces.py
+  emphysema_core/segments.py
+  emphysema_core/sheets.py
+  emphysema_core/tables.py
+  emphysema_core/threads.py
+  emphysema_core/volumes.py
+  emphysema_llp/__init__.py
+  emphysema_llp/agreement.py
+  emphysema_llp/bags.py
+  emphysema_llp/clustering.py
+  emphysema_llp/cms.py
+  emphysema_llp/lattice.py
+  emphysema_llp/learner.py
+  emphysema_llp/panel/__init__.py
+  emphysema_llp/panel/cohort.py
+  emphysema_llp/panel/cohort_section.py
+  emphysema_llp/panel/inputs.py
+  emphysema_llp/panel/logic.py
+  emphysema_llp/panel/overlays.py
+  emphysema_llp/panel/predict_section.py
+  emphysema_llp/panel/rescore_section.py
+  emphysema_llp/panel/rescoring.py
+  emphysema_llp/panel/results_section.py
+  emphysema_llp/panel/scan_section.py
+  emphysema_llp/panel/score_grid.py
+  emphysema_llp/panel/self_test.py
+  emphysema_llp/panel/session.py
+  emphysema_llp/panel/tables.py
+  emphysema_llp/panel/texts.py
+  emphysema_llp/panel/train_section.py
+  emphysema_llp/panel/widget.py
+  emphysema_llp/perturbation.py
+  emphysema_llp/responses.py
+  emphysema_llp/settings.py
+  emphysema_llp/sketches.py
+  emphysema_llp/smoothing.py
+  emphysema_llp/texture.py
+  )
+
+set(MODULE_PYTHON_RESOURCES
+  Resources/Icons/EmphysemaLLP.png
+  )
+
+#-----------------------------------------------------------------------------
+slicerMacroBuildScriptedModule(
+  NAME ${MODULE_NAME}
+  SCRIPTS ${MODULE_PYTHON_SCRIPTS}
+  RESOURCES ${MODULE_PYTHON_RESOURCES}
+  WITH_GENERIC_TESTS
+  )

@@ -1,0 +1,43 @@
+#-----------------------------------------------------------------------------
+set(MODULE_NAME EmphysemaRelearn)
+
+#-----------------------------------------------------------------------------
+# After adding or removing a file, run: python Resources/update_cmake.py
+set(MODULE_PYTHON_SCRIPTS
+  emphysema_relearn/__init__.py
+  emphysema_relearn/cip_points.py
+  emphysema_relearn/class_report.py
+  emphysema_relearn/classification.py
+  emphysema_relearn/classifiers.py
+  emphysema_relearn/cli.py
+  emphysema_relearn/demo.py
+  emphysema_relearn/dissimilarities.py
+  emphysema_relearn/ensemble.py
+  emphysema_relearn/histograms.py
+  emphysema_relearn/learner.py
+  emphysema_relearn/logistic.py
+  emphysema_relearn/model.py
+  emphysema_relearn/patches.py
+  emphysema_relearn/resolution.py
+  emphysema_relearn/roi_set.py
+  emphysema_relearn/rois.py
+  emphysema_relearn/settings.py
+  emphysema_relearn/study.py
+  emphysema_relearn/study_report.py
+  emphysema_relearn/training.py
+  emphysema_relearn/validation.py
+  emphysema_relearn/views.py
+  emphysema_relearn/voxels.py
+  )
+
+set(MODULE_PYTHON_RESOURCES
+  Resources/Icons/EmphysemaRelearn.png
+  )
+
+#-----------------------------------------------------------------------------
+slicerMacroBuildScriptedModule(
+  NAME ${MODULE_NAME}
+  SCRIPTS ${MODULE_PYTHON_SCRIPTS}
+  RESOURCES ${MODULE_PYTHON_RESOURCES}
+  WITH_GENERIC_TESTS
+  )
