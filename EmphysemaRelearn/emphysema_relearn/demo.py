@@ -1,0 +1,67 @@
+"""A simulated ROI set with a few wrong labels, to try the module on."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from emphysema_core.errors import InputError
+from emphysema_core.lesions import add_lesions
+from emphysema_core.phantom import make_phantom
+from emphysema_core.progress import Progress, silent
+from emphysema_core.regions import split_zones
+from emphysema_core.scan import Scan
+from emphysema_core.volumes import write_volume
+from emphysema_relearn.rois import Point, Roi, write_rois
+from emphysema_relearn.settings import DEFAULT_CLASSES, Settings
+
+TABLE, UNSEEN = "rois.csv", "simulated-chest-3.nrrd"
+SEEDS = (1, 2, 3)
+SPACING_MM = (4.0, 1.0, 1.0)
+EXTENTS = (0.9, 0.6, 0.15, 0.8, 0.5, 0.1)
+# The share of its tissue that an ROI of each class has lost.
+LOSSES = dict(zip(DEFAULT_CLASSES, ((0, 0.02), (0.25, 0.33), (0.5, 0.58), (0.78, 1)), strict=True))
+ROIS_PER_CLASS_AND_SCAN, WRONG_LABELS = 12, 6
+VESSEL_HU = -650
+
+
+def make_roi_set(out: Path, *, progress: Progress = silent) -> Path:
+    """Write three chests and a table of ROIs on the first two, and give the table's path."""
+    table, rng = Path(out) / TABLE, np.random.default_rng(0)
+    if table.exists():
+        raise InputError(f"{table} exists. Choose an empty folder for the simulated ROI set.")
+    rois = []
+    for number, seed in enumerate(SEEDS, 1):
+        progress((number - 1) / len(SEEDS), f"Simulating chest {number} of {len(SEEDS)}")
+        scan, examples = _chest(seed)
+        ct = table.with_name(f"simulated-chest-{number}.nrrd")
+        write_volume(ct, scan.hu, scan, (slice(None),) * 3)
+        if ct.name != UNSEEN:
+            rois += [Roi((ct, None), *example, extra={"simulated": "yes"}) for example in examples]
+    for place in rng.choice(len(rois), WRONG_LABELS, replace=False):
+        wrong = DEFAULT_CLASSES[DEFAULT_CLASSES.index(rois[place].label) - 2]
+        rois[place] = replace(rois[place], label=wrong)
+    write_rois(table, [replace(roi, id=str(row)) for row, roi in enumerate(rois, 1)])
+    return table
+
+
+def _chest(seed: int) -> tuple[Scan, list[tuple[Point, str]]]:
+    """A chest with lesions, and points of each class that lie clear of walls and large vessels."""
+    rng, healthy = np.random.default_rng(seed), make_phantom(seed, spacing_mm=SPACING_MM)
+    lungs = healthy.lungs
+    zones = split_zones(healthy.scan, lungs, "volume")
+    scan, _ = add_lesions(healthy.scan, lungs, zones, EXTENTS, rng)
+    window = (1, Settings.size_voxels, Settings.size_voxels)
+    before, after = (
+        ndimage.uniform_filter(each.hu[lungs.box] + 1000.0, window) for each in (healthy.scan, scan)
+    )
+    clear = ndimage.minimum_filter((lungs.sides > 0) & (scan.hu[lungs.box] < VESSEL_HU), window)
+    voxels = np.argwhere(clear) + [span.start for span in lungs.box]
+    lost = 1 - after[clear] / before[clear]
+    examples = []
+    for label, (low, high) in LOSSES.items():
+        fitting = rng.permutation(voxels[(lost > low - 1e-6) & (lost < high)])
+        points = scan.grid.to_ras(fitting[:ROIS_PER_CLASS_AND_SCAN]).round(2)
+        examples += [((r, a, s), label) for r, a, s in points.tolist()]
+    return scan, examples

@@ -1,0 +1,23 @@
+"""What a learner has to offer. Rows of `counts` are ROIs' histograms; labels count from 0."""
+
+from typing import ClassVar, Protocol, Self
+
+from emphysema_core.arrays import Array
+from emphysema_relearn.views import View
+
+
+class Learner(Protocol):
+    """As in scikit-learn. Fitted attributes end in `_` and are arrays, which a model file holds."""
+
+    views: ClassVar[tuple[View, ...]]
+    classes_: Array
+
+    def fit(self, counts: Array, labels: Array) -> Self: ...
+
+    def predict(self, counts: Array) -> Array: ...
+
+    def predict_proba(self, counts: Array) -> Array: ...
+
+    def conflicts(self, counts: Array, labels: Array) -> Array:
+        """The rows whose labels the learner doubts, most doubtful first."""
+        ...
