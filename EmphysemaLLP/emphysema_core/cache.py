@@ -16,7 +16,7 @@ from emphysema_core.case import Case
 from emphysema_core.errors import InputError
 from emphysema_core.files import replacing
 from emphysema_core.folders import visible_files
-from emphysema_core.images import image_files
+from emphysema_core.image_formats import image_files
 from emphysema_core.threads import in_threads
 
 # An ending of our own, so that clearing a folder that the user named deletes nothing of theirs.

@@ -15,7 +15,7 @@ import SimpleITK as sitk
 from emphysema_core.arrays import Array
 from emphysema_core.dicom_series import Header, choose_series, frame_groups, frame_value
 from emphysema_core.errors import InputError
-from emphysema_core.images import check_size, patient_grid, whole_hu
+from emphysema_core.images import check_size, itk_name, patient_grid, whole_numbers
 from emphysema_core.scan import Acquisition, Grid
 from emphysema_core.threads import in_threads
 
@@ -142,18 +142,16 @@ def _fill(hu: Array, file: tuple[Header, Array]) -> None:
 
 def _pixels(header: Header) -> Array:
     try:
-        image = sitk.ReadImage(str(header.filename), imageIO="GDCMImageIO")
+        image = sitk.ReadImage(itk_name(Path(str(header.filename))), imageIO="GDCMImageIO")
     except RuntimeError as error:
         raise InputError(
             f"{header.filename!s} is damaged, or compressed in a way that cannot be read. "
             "Export the series again, uncompressed."
         ) from error
-    values = sitk.GetArrayViewFromImage(image)
+    values = sitk.GetArrayFromImage(image)
     if values.ndim > 3 or header.get("BitsAllocated") == 8:
         raise InputError(
             f"{header.filename!s} is a colour or 8-bit picture, not CT in Hounsfield units. "
             "Export the original series."
         )
-    hu = np.empty(values.shape, np.int16)
-    whole_hu(values, hu)
-    return hu
+    return whole_numbers(values)

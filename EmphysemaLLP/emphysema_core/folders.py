@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from emphysema_core.images import image_ending
+from emphysema_core.image_formats import image_ending
 
 # Masks, and the results of an earlier run.
 _NOT_A_SCAN = re.compile(

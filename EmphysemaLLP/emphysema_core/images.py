@@ -2,6 +2,7 @@
 
 import math
 import re
+import zlib
 from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
@@ -9,24 +10,25 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from emphysema_core.arrays import Array
+from emphysema_core.arrays import Array, Box
 from emphysema_core.errors import InputError
+from emphysema_core.image_formats import (
+    NIFTI,
+    NIFTI_TYPES,
+    READERS,
+    check_compressed,
+    image_ending,
+    is_placed,
+    nifti_voxels,
+    read_layout,
+)
 from emphysema_core.scan import Grid
 
-READERS = {
-    ".nrrd": "NrrdImageIO",
-    ".nhdr": "NrrdImageIO",
-    ".nii": "NiftiImageIO",
-    ".nii.gz": "NiftiImageIO",
-    ".mha": "MetaImageIO",
-    ".mhd": "MetaImageIO",
-}
 MOST_VOXELS = 2_000_000_000
 # Deflate cannot pack more bytes than this into one.
 BEST_COMPRESSION = 1032
-# No reconstruction reaches this far below air; scanners pad with -2000 or less.
-PADDING_BELOW_HU = -1500
-PADDING_HU = -1024
+PLAUSIBLE_SPACING_MM = 0.01, 500
+NO_VALUE = -32768
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 # Rows are superior, posterior and left, in RAS.
 SCAN_AXES = np.array([[0, 0, 1], [0, -1, 0], [-1, 0, 0]])
@@ -46,23 +48,15 @@ class _Buffer:
 
     def __init__(self, image: sitk.Image) -> None:
         self.image = image
-        self.__array_interface__ = sitk.GetArrayViewFromImage(image).__array_interface__
+        view = sitk.GetArrayViewFromImage(image)
+        self.__array_interface__ = view.__array_interface__ | {"data": (view.ctypes.data, False)}
 
 
-def image_ending(path: Path) -> str:
-    """The ending by which `path` is one of the formats in `READERS`, or an empty string."""
-    return next((ending for ending in READERS if path.name.lower().endswith(ending)), "")
-
-
-def image_files(path: Path) -> list[Path]:
-    """The file, and the one that holds its voxels if that is another."""
-    if image_ending(path) not in READERS.keys() - {".nii", ".nii.gz"}:
-        return [path]
-    with path.open("rb") as file:
-        header = re.split(rb"\r?\n\r?\n", file.read(1 << 20), maxsplit=1)[0]
-    found = re.search(rb"(?im)^(?:data ?file:|ElementDataFile *=) *(.*?)\s*$", header)
-    name = found[1].decode(errors="replace") if found else "LOCAL"
-    return [path] if name.upper() == "LOCAL" else [path, path.parent / name]
+def itk_name(path: Path) -> str:
+    """SimpleITK ends the whole process on a name that is not UTF-8."""
+    if re.search("[\ud800-\udfff]", str(path)):
+        raise InputError(f"{str(path)!a} has a name that is not valid text. Rename it.")
+    return str(path)
 
 
 def check_size(path: Path, voxels: int) -> None:
@@ -74,32 +68,47 @@ def check_size(path: Path, voxels: int) -> None:
 
 
 def read_image(path: Path) -> Image:
-    """The file's voxels as they are stored, read-only."""
+    """The file's voxels in the order in which they are stored."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     if not image_ending(path):
         raise InputError(f"{path} is not a NRRD, NIfTI or MetaImage file. Save it as one of these.")
-    reader = sitk.ImageFileReader()
-    reader.SetImageIO(READERS[image_ending(path)])
-    reader.SetFileName(str(path))
     try:
-        reader.ReadImageInformation()
-        header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
-        grid = _grid(path, reader, header)
-        count = math.prod(grid.shape) * reader.GetNumberOfComponents()
-        check_size(path, count)
-        if count > BEST_COMPRESSION * image_files(path)[-1].stat().st_size:
-            raise EOFError
-        voxels = np.asarray(_Buffer(reader.Execute()))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error}.") from error
-    except (RuntimeError, EOFError) as error:
+        return _read(path, READERS[image_ending(path)])
+    except (RuntimeError, EOFError, OSError, ValueError, zlib.error) as error:
+        if isinstance(error, OSError) and error.filename:
+            raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
+        cause = "is damaged or cut short, or is not what its ending says"
+        if "orthonormal" in str(error):
+            cause = "has a sheared grid, as from a tilted gantry, which NRRD holds better"
+        raise InputError(f"{path} {cause}. Copy or export it again.") from error
+
+
+def _read(path: Path, kind: str) -> Image:
+    layout = read_layout(path)
+    stored_bytes = layout.file.stat().st_size
+    reader = sitk.ImageFileReader()
+    reader.SetGlobalWarningDisplay(False)
+    reader.SetImageIO(kind)
+    reader.SetFileName(itk_name(path))
+    reader.ReadImageInformation()
+    header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+    values = reader.GetNumberOfComponents()
+    count = math.prod(reader.GetSize()) * values
+    check_size(path, count)
+    if count > BEST_COMPRESSION * stored_bytes:
+        raise EOFError
+    grid = _grid(path, reader, header)
+    if not is_placed(kind, layout, header, one_slice=grid.shape[0] == 1):
         raise InputError(
-            f"{path} is damaged or cut short, or is not what its ending says. "
-            "Copy or export it again."
-        ) from error
-    values = (-1,) if reader.GetNumberOfComponents() > 1 else ()
-    return Image(voxels.reshape(grid.shape + values), grid, header)
+            f"{path} does not say how large its voxels are or how they lie in the patient. "
+            "Export it again with its spacing and orientation."
+        )
+    if kind == NIFTI and values == 1 and int(header["datatype"]) in NIFTI_TYPES:
+        return Image(nifti_voxels(path, header, grid.shape), grid, header)
+    voxels = np.asarray(_Buffer(reader.Execute()))
+    check_compressed(layout, voxels)
+    return Image(voxels.reshape(grid.shape + (-1,) * (values > 1)), grid, header)
 
 
 def _grid(path: Path, reader: sitk.ImageFileReader, header: dict[str, str]) -> Grid:
@@ -111,15 +120,28 @@ def _grid(path: Path, reader: sitk.ImageFileReader, header: dict[str, str]) -> G
     lps = np.eye(4)
     lps[:kept, :kept] = steps[:kept, :kept]
     lps[:kept, 3] = reader.GetOrigin()[:kept]
+    if "srow_x" in header and header["sform_code"] != "0" and int(header["xyzt_units"]) % 2 == 0:
+        # SimpleITK drops the shear of a NIfTI file in millimetres. Its header keeps six digits.
+        stated = LPS_TO_RAS[:3, :3] @ np.loadtxt([header[f"srow_{axis}"] for axis in "xyz"])
+        lps[:3] = np.where(np.isclose(stated, lps[:3], rtol=1e-4, atol=1e-4), lps[:3], stated)
     return patient_grid(path, (*size, 1)[2::-1], lps[:, [2, 1, 0, 3]])
 
 
 def patient_grid(path: Path, shape: tuple[int, ...], lps: Array) -> Grid:
     """The grid whose array indices `lps` takes to LPS millimetres, if it is a possible one."""
     grid = Grid(shape, LPS_TO_RAS @ lps)
-    if not np.isfinite(lps).all() or grid.voxel_ml * 1000 <= 0.5 * grid.spacing_mm.prod():
+    least, most = PLAUSIBLE_SPACING_MM
+    sized = np.isfinite(lps).all() and least < grid.spacing_mm.min() <= grid.spacing_mm.max() < most
+    if not sized or grid.voxel_ml * 1000 <= 0.5 * grid.spacing_mm.prod():
         raise InputError(f"{path} has an impossible voxel size or orientation. Export it again.")
     return grid
+
+
+def grid_of_box(grid: Grid, box: Box) -> Grid:
+    ranges = [range(size)[part] for part, size in zip(box, grid.shape, strict=True)]
+    affine = grid.affine.copy()
+    affine[:3, 3] = grid.to_ras(np.array([indices.start for indices in ranges]))
+    return Grid(tuple(map(len, ranges)), affine)
 
 
 def turned(voxels: Array, grid: Grid, axes: Array = SCAN_AXES) -> tuple[Array, Grid]:
@@ -135,10 +157,10 @@ def turned(voxels: Array, grid: Grid, axes: Array = SCAN_AXES) -> tuple[Array, G
     return voxels, Grid(voxels.shape[:3], affine)
 
 
-def whole_hu(values: Array, hu: Array) -> None:
-    """Fill the int16 array `hu` with `values`, rounded, and with padding as `PADDING_HU`."""
-    if values.dtype != np.int16:
-        values = np.nan_to_num(values.astype(np.float32), copy=False, nan=PADDING_HU)
-        values = values.clip(-32768, 32767, out=values).round(out=values)
-    hu[...] = values
-    np.copyto(hu, PADDING_HU, where=hu < PADDING_BELOW_HU)
+def whole_numbers(values: Array) -> Array:
+    """`values` as int16. NaN is `NO_VALUE`, and so is negative padding that was read unsigned."""
+    if values.dtype == np.int16:
+        return values
+    return np.where(abs(values) < -NO_VALUE - 1, np.rint(values), np.int16(NO_VALUE)).astype(
+        np.int16
+    )

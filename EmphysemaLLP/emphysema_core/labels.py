@@ -8,7 +8,7 @@ import numpy as np
 
 from emphysema_core.arrays import Array, Box, bounding_box
 from emphysema_core.errors import InputError
-from emphysema_core.images import Image, read_image, turned
+from emphysema_core.images import Image, grid_of_box, read_image, turned
 from emphysema_core.scan import Grid
 from emphysema_core.segments import recognise_segment
 
@@ -49,13 +49,6 @@ def read_labels(path: Path) -> Labels:
     voxels = voxels[box].reshape(*filled[box].shape, -1)
     layers = [layer.copy() for layer in np.moveaxis(voxels, 3, 0)]
     return Labels(path, layers, grid_of_box(grid, box), parts)
-
-
-def grid_of_box(grid: Grid, box: Box) -> Grid:
-    ranges = [range(size)[part] for part, size in zip(box, grid.shape, strict=True)]
-    affine = grid.affine.copy()
-    affine[:3, 3] = grid.to_ras(np.array([indices.start for indices in ranges]))
-    return Grid(tuple(map(len, ranges)), affine)
 
 
 def _segments(image: Image) -> dict[Key, str | None]:

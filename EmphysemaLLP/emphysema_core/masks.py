@@ -6,7 +6,8 @@ import numpy as np
 
 from emphysema_core.arrays import Array, Box, bounding_box
 from emphysema_core.errors import InputError
-from emphysema_core.labels import LARGEST_LABEL, Key, Labels, grid_of_box, placed, read_labels
+from emphysema_core.images import grid_of_box
+from emphysema_core.labels import LARGEST_LABEL, Key, Labels, placed, read_labels
 from emphysema_core.lung_labels import AERATED_BELOW_HU, lung_parts
 from emphysema_core.lungs import LEFT, LOBES, RIGHT, UNKNOWN_SIDE, Lungs
 from emphysema_core.regions import ZONES

@@ -8,10 +8,15 @@ import numpy as np
 from emphysema_core.arrays import Array, Box
 from emphysema_core.errors import InputError
 from emphysema_core.files import replacing
-from emphysema_core.images import PADDING_BELOW_HU, image_ending, read_image, turned, whole_hu
+from emphysema_core.image_formats import image_ending
+from emphysema_core.images import grid_of_box, read_image, turned, whole_numbers
 from emphysema_core.nrrd import nrrd_bytes
 from emphysema_core.scan import Acquisition, Grid, Scan
 from emphysema_core.threads import blocks, in_threads
+
+# No reconstruction reaches this far below air; scanners pad with -2000 or less.
+PADDING_BELOW_HU = -1500
+PADDING_HU = -1024
 
 
 def read_scan(path: Path | str, series: str | None = None) -> Scan:
@@ -23,9 +28,9 @@ def read_scan(path: Path | str, series: str | None = None) -> Scan:
     if path.is_dir() or (path.exists() and not image_ending(path)):
         from emphysema_core.dicom import read_dicom
 
-        return make_scan(path, *read_dicom(path, series))
+        return _scan(path, *read_dicom(path, series))
     image = read_image(path)
-    return make_scan(path, image.voxels, image.grid, _acquisition(image.header))
+    return _scan(path, image.voxels, image.grid, _acquisition(image.header))
 
 
 def _acquisition(header: dict[str, str]) -> Acquisition:
@@ -35,8 +40,8 @@ def _acquisition(header: dict[str, str]) -> Acquisition:
     return Acquisition(header.get("kernel") or None, *numbers)
 
 
-def make_scan(source: Path | str, voxels: Array, grid: Grid, acquisition: Acquisition) -> Scan:
-    """A scan from voxels in any axis order, if they are CT in HU. Refusals name `source`."""
+def _scan(source: Path, voxels: Array, grid: Grid, acquisition: Acquisition) -> Scan:
+    """A scan from voxels in any axis order, if they are CT in HU. It may reuse their memory."""
     if voxels.ndim > 3 or voxels.dtype.kind == "c":
         raise InputError(
             f"{source} has several values in each voxel, as colour and 4D images do. "
@@ -45,24 +50,32 @@ def make_scan(source: Path | str, voxels: Array, grid: Grid, acquisition: Acquis
     view, upright = turned(voxels, grid)
     if 1 in upright.shape[1:]:
         raise InputError(f"{source} is a single image that is not axial. Give axial CT slices.")
-    hu = np.empty(view.shape, np.int16)
-    in_threads(lambda block: whole_hu(view[block], hu[block]), blocks(len(hu), 4))
     _check_hounsfield(source, view)
+    reusable = view.dtype == np.int16 and view.flags.c_contiguous
+    hu = view if reusable else np.empty(view.shape, np.int16)
+    in_threads(lambda block: _fill(hu[block], view[block]), blocks(len(hu), 2))
     return Scan(hu, upright, grid, acquisition)
 
 
-def _check_hounsfield(source: Path | str, voxels: Array) -> None:
-    sample = voxels[tuple(slice(None, None, 1 + size // 64) for size in voxels.shape)]
-    sample = sample[sample >= PADDING_BELOW_HU]
+def _fill(hu: Array, values: Array) -> None:
+    hu[...] = whole_numbers(values)
+    np.copyto(hu, PADDING_HU, where=hu < PADDING_BELOW_HU)
+
+
+def _check_hounsfield(source: Path, voxels: Array) -> None:
+    lattice = whole_numbers(voxels[tuple(slice(None, None, 1 + n // 64) for n in voxels.shape)])
+    sample = lattice[lattice >= PADDING_BELOW_HU]
     if voxels.dtype.itemsize == 1:
         cause = "it holds 8-bit values, as pictures and masks do"
-    elif not sample.size or sample.min() == sample.max():
+    elif sample.max(initial=-1000) <= -1000:
         cause = "it is blank"
     elif np.mean(sample < -400) < 0.002:
         cause = (
             "nothing in it is as dark as air or lung, "
             "as in stored values without their rescale, MRI or a radiograph"
         )
+    elif sample.size < 0.9 * lattice.size and np.mean(sample > -300) < 0.05:
+        cause = "its soft tissue is as dark as air, as when a rescale is applied twice"
     else:
         return
     raise InputError(
@@ -74,11 +87,8 @@ def write_volume(path: Path, array: Array, scan: Scan, box: Box) -> None:
     """Save `array`, which covers `box`, as a NRRD file on the user's grid with zeros elsewhere."""
     grid = scan.native_grid
     array = array.view(np.uint8) if array.dtype == bool else array
-    corner = [part.indices(size)[0] for part, size in zip(box, scan.grid.shape, strict=True)]
-    affine = scan.grid.affine.copy()
-    affine[:3, 3] = scan.grid.to_ras(np.array(corner))
     axes = np.linalg.inv(grid.affine[:3, :3])
-    view, placed = turned(array, Grid(array.shape, affine), axes * grid.spacing_mm[:, None])
+    view, placed = turned(array, grid_of_box(scan.grid, box), axes * grid.spacing_mm[:, None])
     start = grid.to_indices(placed.affine[:3, 3]).round().astype(int).tolist()
     with replacing(path) as draft, draft.open("wb") as file:
         file.writelines(nrrd_bytes(grid, view, start))
