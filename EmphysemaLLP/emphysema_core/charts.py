@@ -11,8 +11,8 @@ from emphysema_core.colours import BLUE, colour
 from emphysema_core.page import Html, legend, tag
 
 WIDTH, HEIGHT, ROW = 400, 290, 24
-LEFT, RIGHT, TOP, BOTTOM = 56, 18, 10, 42
-LETTER = 6.6
+LEFT, RIGHT, TOP, BOTTOM = 56, 18, 16, 42
+LETTER = 7
 GRID, INK = "#e3e7ea", "#4d5a66"
 # More dots than this in one row hide each other and only swell the page.
 MOST_DOTS = 300

@@ -15,7 +15,7 @@ from emphysema_core.segmentation.doubts import find_doubts
 from emphysema_core.segmentation.morphology import spread
 from emphysema_core.segmentation.outline import FRINGE_MM, NOT_LUNG, grow, refine
 from emphysema_core.segmentation.sides import body_centre, find_midline, only_side, split_sides
-from emphysema_core.segmentation.spaces import Spaces, find_bowel, find_spaces
+from emphysema_core.segmentation.spaces import Spaces, field_edge, find_bowel, find_spaces
 
 NO_LUNGS = "No lungs were found. Check that this is a chest CT, or give a lung mask."
 
@@ -33,9 +33,9 @@ def find_lungs(scan: Scan) -> Lungs:
     crop = coarse.around(spaces.lung_cores, FRINGE_MM)
     coarse, spaces = coarse.cropped(crop), spaces.cropped(crop)
     seeds, airways = _seeds(coarse, spaces, None if centre is None else centre - crop[2].start)
-    lungs = refine(scan, coarse, grow(coarse, seeds, spaces.air, airways))
+    lungs = refine(scan, coarse, grow(coarse, seeds, spaces.air, airways), spaces.padding)
     check_orientation(scan, lungs, given=False)
-    cropped = bool((spaces.lung_cores & spaces.outside).any())
+    cropped = bool((spaces.lung_cores & field_edge(spaces.padding)).any())
     return replace(lungs, doubts=find_doubts(scan, lungs, cropped, airways))
 
 

@@ -17,6 +17,10 @@ SAMPLE_MM = 3
 # Less of the lungs than this has too little shape to judge by.
 LEAST_SPAN_MM = 100
 BONE_HU = 150
+MIRRORED = (
+    "the heart lies on the right (if this is situs inversus, give a segmentation with segments "
+    'named "right lung" and "left lung")'
+)
 # The heart reaches further than this to its own side of the middle, and less to the other.
 HEART_BORDER_MM = 33
 
@@ -24,7 +28,7 @@ HEART_BORDER_MM = 33
 def check_orientation(scan: Scan, lungs: Lungs, *, given: bool = True) -> None:
     """Raises an `InputError`, without the file's name, if the header contradicts the anatomy.
 
-    A mirrored chest may be situs inversus, so it passes if the user has `given` the lungs.
+    A mirrored chest may be situs inversus, so it passes if the user has `given` each lung's side.
     """
     if min(lungs.sides.shape * scan.grid.spacing_mm) < LEAST_SPAN_MM or len(lungs.sides) < 8:
         return
@@ -49,7 +53,7 @@ def _fault(chest: "_Chest", given: bool) -> str | None:
     if chest.is_back_to_front():
         return "the spine lies in front of the heart"
     if not given and chest.is_mirrored():
-        return "the heart lies on the right (if this is situs inversus, give a lung mask)"
+        return MIRRORED
     return None
 
 
@@ -64,6 +68,8 @@ class _Chest:
         self.lung = lungs.sides[tuple(slice(None, None, stride) for stride in strides)] > 0
         self.box = tuple(map(slice, starts // strides, starts // strides + self.lung.shape))
         self.midline = int(valley_depths(self.lung.sum(axis=(0, 1))).argmax())
+        areas = self.lung.sum(axis=(1, 2))
+        self.has_bottom, self.has_top = (areas[[0, -1]] < CUT_OFF_SHARE * areas.max()).tolist()
         # Both run from the midline outwards.
         self.halves = self.lung[..., self.midline :: -1], self.lung[..., self.midline :]
 
@@ -75,8 +81,7 @@ class _Chest:
 
     def is_upside_down(self) -> bool:
         """Each lung reaches further out at its base than at its apex, if that is in view."""
-        areas = self.lung.sum(axis=(1, 2))
-        return areas[-1] < CUT_OFF_SHARE * areas.max() and all(
+        return self.has_top and all(
             _reach(high) > 1.12 * _reach(low) for low, high in map(_end_slabs, self.halves)
         )
 
@@ -96,7 +101,10 @@ class _Chest:
         """The heart takes room from the left lung. A shrunken right lung would lift its floor."""
         right, left = self.halves
         return bool(
-            self._heart_mm(left) < min(HEART_BORDER_MM, 0.7 * self._heart_mm(right))
+            self.has_bottom
+            and self.has_top
+            and 0 < self.box[2].start < self.box[2].stop < self.hu.shape[2]
+            and self._heart_mm(left) < min(HEART_BORDER_MM, 0.7 * self._heart_mm(right))
             and self._floor_mm(left) > self._floor_mm(right) - 6
             and right.sum() < left.sum() < 1.5 * right.sum()
         )

@@ -13,7 +13,7 @@ from emphysema_core.lungs import Lungs
 from emphysema_core.scan import Scan
 
 AXIAL, CORONAL = 0, 1
-LUNG_WINDOW_HU = (-1100, -100)
+LUNG_WINDOW_HU = (-1100, 200)
 MARGIN_MM = 15
 
 

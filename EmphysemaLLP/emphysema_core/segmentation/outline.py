@@ -10,7 +10,6 @@ from emphysema_core.segmentation.morphology import (
     IN_PLANE,
     close,
     components,
-    dilate,
     erode,
     rim,
     spread,
@@ -51,7 +50,7 @@ def _filled(coarse: Coarse, lung: Array) -> Array:
     return np.asarray(lung | enclosed.take(gaps))
 
 
-def refine(scan: Scan, coarse: Coarse, labels: Array) -> Lungs:
+def refine(scan: Scan, coarse: Coarse, labels: Array, padding: Array) -> Lungs:
     """The lungs on the scan's grid. Near the surface, each voxel is judged by its own density."""
     sides = labels * (labels != NOT_LUNG)
     inner = erode(sides > 0, coarse.neighbours)
@@ -64,6 +63,7 @@ def refine(scan: Scan, coarse: Coarse, labels: Array) -> Lungs:
     planes, rows, columns = (cells[span] for cells, span in zip(coarse.cells, box, strict=True))
     hu = scan.hu[box]
     fine = np.empty(hu.shape, np.uint8)
+    padded = near[padding].any()
     sharp = bool(scan.grid.spacing_mm[1:].max() < 1.2)
 
     def enlarged(cells: Array, span: slice) -> Array:
@@ -72,6 +72,8 @@ def refine(scan: Scan, coarse: Coarse, labels: Array) -> Lungs:
     def judge(span: slice) -> None:
         dark = (_smoothed(hu[span]) if sharp else hu[span]) < BORDER_HU
         lung = dark | enlarged(inner, span)
+        if padded:
+            lung &= (hu[span] > PADDING_HU) | ~enlarged(padding, span)
         fine[span] = enlarged(near, span) * lung
 
     in_threads(judge, blocks(len(hu), 8))
