@@ -17,6 +17,8 @@ LEVELS = ("upper_level_mm", "lower_level_mm")
 COLUMNS = ("ct", "scan", "series", "lungs", "regions", *LEVELS, "subject", "rater", *REGIONS)
 UNSCORED = ("", "-", "–", "na", "n/a", "#n/a", "nan", "null")
 
+Scores = dict[str, dict[str, Interval]]
+
 
 def _aliases() -> dict[str, str]:
     aliases = {"right": "right_lung", "left": "left_lung", "both": "both_lungs"}
@@ -29,7 +31,16 @@ def _aliases() -> dict[str, str]:
 
 
 def read_cohort_table(path: Path) -> Table:
-    return read_table(path, ["ct"], COLUMNS, _aliases())
+    table = read_table(path, ["ct"], COLUMNS, _aliases())
+    headers = {
+        table.headers[table.columns[zone]].upper() for zone in ZONES if zone in table.columns
+    }
+    if headers and headers <= {"RL", "LL"}:
+        raise InputError(
+            f"{path}: with no other zone beside them, RL and LL may be lungs or lower zones. "
+            "Write the headers out, as in right_lung or right_lower."
+        )
+    return table
 
 
 def read_cases(
@@ -50,10 +61,10 @@ def read_cases(
         raise InputError(f"{input} does not exist. Check the path.")
     if path.is_file() and path.suffix.lower() in TABLE_ENDINGS:
         table = read_cohort_table(path)
-        cases = [_case(table, name, rows) for name, rows in rows_by_scan(table).items()]
-        if scored:
-            groups = zip(cases, rows_by_scan(table).values(), strict=True)
-            cases = [replace(case, scores=_scores(table, rows, scale)) for case, rows in groups]
+        cases = [
+            _case(table, name, rows, _scores(table, rows, scale) if scored else {})
+            for name, rows in rows_by_scan(table).items()
+        ]
         if not cases:
             raise InputError(f"{input} has no rows under its header. Add a row for each scan.")
     else:
@@ -99,7 +110,7 @@ def rows_by_scan(table: Table) -> dict[str, list[Row]]:
     return groups
 
 
-def _case(table: Table, name: str, rows: list[Row]) -> Case:
+def _case(table: Table, name: str, rows: list[Row], scores: Scores) -> Case:
     def giving(column: str) -> Row:
         """The row that fills this column for the scan. The others may leave it empty."""
         filled = [row for row in rows if row[column]] or rows
@@ -121,6 +132,7 @@ def _case(table: Table, name: str, rows: list[Row]) -> Case:
         regions=table.file(giving("regions"), "regions"),
         levels_mm=None if upper is None or lower is None else (upper, lower),
         subject=giving("subject")["subject"],
+        scores=scores,
         extra={
             column: "; ".join(dict.fromkeys(row[column] for row in rows if row[column]))
             for column in table.columns
@@ -135,8 +147,8 @@ def _value(table: Table, row: Row, column: str) -> object:
     return row[column] if column == "subject" else table.file(row, column)
 
 
-def _scores(table: Table, rows: list[Row], scale: str | None) -> dict[str, dict[str, Interval]]:
-    scores: dict[str, dict[str, Interval]] = {}
+def _scores(table: Table, rows: list[Row], scale: str | None) -> Scores:
+    scores: Scores = {}
     for row in rows:
         for region in REGIONS:
             if row[region].casefold() in UNSCORED:
@@ -166,7 +178,7 @@ def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path | str | None])
 
 def _identity(path: Path) -> object:
     try:
-        status = path.stat()
+        status = path.resolve().stat()
     except OSError:
         return None
     return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()

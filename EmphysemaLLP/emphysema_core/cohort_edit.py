@@ -19,8 +19,20 @@ def start_cohort(folder: Path, path: Path) -> None:
     """Write a new table with an unscored row for each scan under `folder`."""
     if path.exists():
         raise InputError(f"{path} exists already. Open it, or choose another name.")
-    cases = read_cases(folder)
-    _new_table(path, [{"scan": case.name, "ct": path_cell(case.ct, path)} for case in cases])
+    scans = [case.ct for case in read_cases(folder)]
+    pairs: list[tuple[Path, str | None]] = [(scan, None) for scan in scans]
+    if len(scans) == 1 and scans[0].is_dir():
+        from emphysema_core.dicom_series import list_series, main_series
+
+        found = main_series(list_series(scans[0]))
+        if not found:
+            raise InputError(f"{folder} holds no CT scans. Choose the folder that has them.")
+        pairs = [(scans[0], series.name) for series in found] if len(found) > 1 else pairs
+    rows = [
+        {"scan": name, "ct": path_cell(ct, path)} | ({"series": series} if series else {})
+        for name, (ct, series) in zip(unique_names(pairs), pairs, strict=True)
+    ]
+    _new_table(path, rows)
 
 
 def _new_table(path: Path, rows: list[dict[str, str]]) -> None:

@@ -125,7 +125,9 @@ def _stack(path: Path, frames: list[Frame], thickness_mm: float | None) -> tuple
     first, last = positions[order[[0, -1]]]
     step = (last - first) / places.max() if places.any() else normal * abs(thickness_mm or 0)
     errors = np.linalg.norm(positions - first - places[:, None] * step, axis=1)
-    if errors.max() > max(POSITION_TOLERANCE_MM, 0.05 * float(np.linalg.norm(step))):
+    if normal.any() and errors.max() > max(
+        POSITION_TOLERANCE_MM, 0.05 * float(np.linalg.norm(step))
+    ):
         gaps = np.diff(np.unique((positions @ normal).round(2)))
         raise InputError(
             f"{path} has missing, shifted or unevenly spaced slices: they lie "

@@ -1,5 +1,6 @@
 """The CT series in a DICOM folder, and the choice of one."""
 
+import re
 import warnings
 from collections import Counter
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from emphysema_core.errors import InputError
 from emphysema_core.folders import visible_files
 from emphysema_core.scan import Acquisition
 
-CT_STORAGE = "1.2.840.10008.5.1.4.1.1.2"
+CT_STORAGE = re.compile(rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.2(?!\d)")
 SECONDARY_CAPTURE = "1.2.840.10008.5.1.4.1.1.7"
 # Beside a longer series, one this short is a scout or a bolus-tracking image.
 STRAY_SLICES = 2
@@ -67,22 +68,27 @@ def frame_value(header: Header, group: pydicom.Dataset, sequence: str, keyword: 
 
 
 def ct_header(file: Path) -> Header | None:
-    """The header of a CT image that is not a scout or a screenshot. None for any other file."""
+    """The header of a CT image that is not a scout or a screenshot. None for any other file.
+
+    A damaged CT image gives a header without pixels: left out, it could shorten its series unseen.
+    """
+    start = b""
     try:
-        with file.open("rb") as stream, warnings.catch_warnings(action="ignore"):
-            start = stream.read(132)
-            # Old and anonymised files lack the preamble, and start with their first tag.
-            if start[128:] != b"DICM" and start[:2] not in (b"\x02\0", b"\x08\0"):
-                return None
+        with file.open("rb") as stream:
+            start = stream.read(300)
+        # Old and anonymised files lack the preamble, and start with their first tag.
+        if start[128:132] != b"DICM" and start[:2] not in (b"\x02\0", b"\x08\0"):
+            return None
+        with warnings.catch_warnings(action="ignore"):
             header = pydicom.dcmread(file, defer_size=4096, force=True)
-            kind = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID", "")
+            kind, modality = header.get("SOPClassUID") or "", header.get("Modality")
             if kind.startswith(SECONDARY_CAPTURE) or "LOCALIZER" in (header.get("ImageType") or ()):
                 return None
-            is_image = header.get("Modality") == "CT" and "Rows" in header
-            is_ct = is_image or kind == CT_STORAGE or kind.startswith(f"{CT_STORAGE}.")
-    except Exception:  # pydicom has no one error for damage. A lost slice shows as a gap.
-        return None
-    return header if is_ct and (header.get("Modality") or "CT") == "CT" else None
+        if modality and "PixelData" in header:
+            return header if modality == "CT" else None
+    except Exception:  # pydicom has no one error for damage.
+        header = Header(str(file), pydicom.Dataset())
+    return header if CT_STORAGE.search(start) else None
 
 
 def file_acquisition(file: Path) -> Acquisition:

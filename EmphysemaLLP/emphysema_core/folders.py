@@ -35,20 +35,22 @@ def find_scans(folder: Path) -> list[Path]:
     """The scans under `folder`: image files, and folders that hold a CT series."""
     files = visible_files(folder)
     scans = [file for file in files if image_ending(file) and not _NOT_A_SCAN.fullmatch(stem(file))]
-    series: set[Path] = set()
+    studies: dict[Path, str] = {}
     for file in files:
-        if not image_ending(file) and file.parent not in series and _is_ct_slice(file):
-            series.add(file.parent)
-    outermost = [path for path in series if series.isdisjoint(path.parents)]
-    if folder in series or (len(outermost) <= 1 and not scans):
+        if not image_ending(file) and file.parent not in studies and (study := _ct_study(file)):
+            studies[file.parent] = study
+    outermost = [path for path in studies if studies.keys().isdisjoint(path.parents)]
+    # The series of one study are one DICOM folder, however they are laid out in it.
+    if not scans and len(set(studies.values())) <= 1:
         return [folder]
-    return sorted(scans + outermost)
+    return [folder] if folder in studies else sorted(scans + outermost)
 
 
-def _is_ct_slice(file: Path) -> bool:
+def _ct_study(file: Path) -> str | None:
     from emphysema_core.dicom_series import ct_header
 
-    return ct_header(file) is not None
+    header = ct_header(file)
+    return None if header is None else str(header.get("StudyInstanceUID") or file.parent)
 
 
 def unique_names(scans: Sequence[tuple[Path, str | None]], taken: Sequence[str] = ()) -> list[str]:

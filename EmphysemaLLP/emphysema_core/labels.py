@@ -14,7 +14,8 @@ from emphysema_core.segments import recognise_segment
 
 LARGEST_LABEL = 65535
 # The Chest Imaging Platform codes a voxel as type x 256 + region.
-CIP_LUNG_REGIONS = (*range(1, 15), 20, 21, 22)
+CIP_RIGHT_REGIONS, CIP_LEFT_REGIONS = (2, 4, 5, 6, 12, 13, 14), (3, 7, 8, 9, 10, 11)
+CIP_LUNG_REGIONS = (1, 20, 21, 22, *CIP_RIGHT_REGIONS, *CIP_LEFT_REGIONS)
 CIP_AIRWAY_TYPES = (2, *range(38, 49), *range(72, 80))
 # A label's layer and value.
 Key = tuple[int, int]

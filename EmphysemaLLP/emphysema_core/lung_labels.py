@@ -12,7 +12,14 @@ import numpy as np
 
 from emphysema_core.arrays import Array, Box
 from emphysema_core.errors import InputError
-from emphysema_core.labels import CIP_AIRWAY_TYPES, CIP_LUNG_REGIONS, Key, Labels
+from emphysema_core.labels import (
+    CIP_AIRWAY_TYPES,
+    CIP_LEFT_REGIONS,
+    CIP_LUNG_REGIONS,
+    CIP_RIGHT_REGIONS,
+    Key,
+    Labels,
+)
 from emphysema_core.lungs import LOBES
 from emphysema_core.scan import Scan
 from emphysema_core.segments import AIRWAY, BOTH_LUNGS, LEFT_LUNG, LUNG_PARTS, RIGHT_LUNG
@@ -57,22 +64,20 @@ def lung_parts(
     lattice = tuple(slice(None, None, step if size > 8 * step else 1) for size in layers[0].shape)
     sample = _sample(scan, box, lattice)
     coarse = [layer[lattice] for layer in layers]
-    is_cip = not labels.parts and _is_cip(coarse[0])
-    found = _found(labels.path, [_cip_regions(coarse[0])] if is_cip else coarse)
+    if not labels.parts and _is_cip(coarse[0]):
+        return _cip_parts(labels.path, sample, coarse[0]), ()
+    found = _found(labels.path, coarse)
+    if not labels.parts and (lobes := _total_segmentator(sample, found)):
+        return lobes, ()
     parts = {key: part for key, part in labels.parts.items() if part in (*LUNG_PARTS, AIRWAY)}
-    parts = parts if labels.parts else _total_segmentator(sample, found)
-    _check_sides(labels.path, sample, {key: found[key] for key in parts if key in found}, parts)
-    if parts and not labels.parts:
-        return parts, ()
-    named = [found[key] for key, part in parts.items() if key in found and part != AIRWAY]
+    named = {key: label for key, label in found.items() if parts.get(key) in LUNG_PARTS}
+    _check_sides(labels.path, sample, named, parts)
     unnamed = {key: label for key, label in found.items() if labels.parts.get(key) is None}
-    chosen = unnamed if is_cip else _choose(labels.path, sample, unnamed, named)
-    parts |= _by_position(sample, chosen)
-    if is_cip:
-        kinds = [kind for kind in range(256) if kind not in CIP_AIRWAY_TYPES]
-        return {(0, 256 * kind + key[1]): part for key, part in parts.items() for kind in kinds}, ()
-    left_out = len(unnamed) - len(chosen) if chosen else 0
-    return parts, ("labels of the mask were left out as not lung",) * bool(left_out)
+    chosen = _choose(labels.path, sample, unnamed, list(named.values()))
+    doubts = (
+        ("labels of the mask were left out as not lung",) if 0 < len(chosen) < len(unnamed) else ()
+    )
+    return parts | _by_position(sample, chosen), doubts
 
 
 def _sample(scan: Scan, box: Box, lattice: Box) -> Sample:
@@ -93,6 +98,17 @@ def _is_cip(values: Array) -> bool:
 def _cip_regions(values: Array) -> Array:
     kinds, regions = np.divmod(values.astype(int), 256)
     return regions * (np.isin(regions, CIP_LUNG_REGIONS) & ~np.isin(kinds, CIP_AIRWAY_TYPES))
+
+
+def _cip_parts(path: Path, sample: Sample, values: Array) -> dict[Key, str]:
+    found = _found(path, [_cip_regions(values)])
+    coded = {(0, region): RIGHT_LUNG for region in CIP_RIGHT_REGIONS}
+    coded |= {(0, region): LEFT_LUNG for region in CIP_LEFT_REGIONS}
+    _check_sides(path, sample, {key: found[key] for key in coded if key in found}, coded)
+    parts = _by_position(sample, found)
+    parts |= {key: side for key, side in coded.items() if parts.get(key) not in LOBES}
+    kinds = [kind for kind in range(256) if kind not in CIP_AIRWAY_TYPES]
+    return {(0, 256 * kind + key[1]): part for key, part in parts.items() for kind in kinds}
 
 
 def _found(path: Path, layers: list[Array]) -> dict[Key, Array]:
@@ -148,7 +164,9 @@ def _choose(
     taken, aerated = lung.copy(), {}
     # Layers overlap: a sphere drawn over a lung adds nothing to it.
     for key, label in sorted(unnamed.items(), key=lambda item: -item[1].sum()):
-        if sample.share_aerated(label) > 0.5 and taken[label].mean() < 0.2:
+        # Much of one lung may be a mass, but so much tissue on both sides is the body.
+        least_air = 0.5 if sample.side(label) == BOTH_LUNGS else 0.3
+        if sample.share_aerated(label) > least_air and taken[label].mean() < 0.2:
             aerated[key] = label
             taken |= label
     small = SMALL_SHARE * taken.sum()

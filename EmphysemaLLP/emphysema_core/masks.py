@@ -94,7 +94,7 @@ def _check_fit(path: Path, scan: Scan, box: Box, sides: Array) -> tuple[str, ...
     A rough or eroded mask, or one around a mass, errs in only one of these ways.
     """
     tissue, missed = _misfit(scan, box, sides)
-    if tissue > 0.7 or (not scan.planar and tissue > 0.1 and missed > 0.25):
+    if tissue > 0.7 or (not scan.planar and tissue > 0.08 and missed > 0.12):
         raise InputError(
             f"{path} does not fit the lungs of this scan: {tissue:.0%} of it lies on tissue, and "
             f"{missed:.0%} of its border runs through air. Is it another patient's?"
@@ -132,7 +132,8 @@ def _zone_codes(labels: Labels) -> dict[Key, int]:
     if named:
         return named
     values = set(np.unique(labels.layers[0][::2, ::2, ::2]).tolist()) - {0}
-    if values <= set(range(1, 7)) and len(values) > 2 and not set(LOBES) & {*labels.parts.values()}:
+    is_lungs_or_lobes = values in ({1}, {1, 2}, {1, 2, 3, 4, 5})
+    if values <= set(range(1, 7)) and not is_lungs_or_lobes:
         return {(0, zone): zone for zone in range(1, 7)}
     if {value % 256 for value in values} - {0} == set(CIP_ZONES):
         zones = enumerate(CIP_ZONES, 1)

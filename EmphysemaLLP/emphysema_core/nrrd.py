@@ -19,9 +19,10 @@ GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 LAST_DEFLATE_BLOCK = b"\x03\0"
 
 
-def nrrd_bytes(grid: Grid, values: Array, start: list[int]) -> Iterator[bytes]:
+def nrrd_bytes(grid: Grid, values: Array, start: list[int], note: str = "") -> Iterator[bytes]:
     """The pieces of a file on `grid` that holds `values` from the index `start` on."""
-    yield _header(grid, values).encode() + GZIP_HEADER
+    described = f"made_by:={note}\n" if note else ""
+    yield f"{_header(grid, values)}{described}\n".encode() + GZIP_HEADER
     rows, columns = (slice(start[axis], start[axis] + values.shape[axis]) for axis in (1, 2))
     plane = np.zeros(grid.shape[1:], values.dtype.newbyteorder("<"))
     blank = bytes(plane.nbytes)
@@ -46,7 +47,7 @@ def _header(grid: Grid, values: Array) -> str:
     return (
         f"NRRD0004\ntype: {kind}\ndimension: 3\nspace: left-posterior-superior\n"
         f"sizes: {' '.join(map(str, grid.shape[::-1]))}\nspace directions: {i} {j} {k}\n"
-        f"kinds: domain domain domain\nendian: little\nencoding: gzip\nspace origin: {origin}\n\n"
+        f"kinds: domain domain domain\nendian: little\nencoding: gzip\nspace origin: {origin}\n"
     )
 
 

@@ -84,7 +84,7 @@ def _interval(bound: str, low: float, high: float, scale: str | None) -> Interva
             raise ValueError(f"is not on the {scale} scale, which runs from 0 to {len(grades) - 1}")
         return hull([grades[int(low)], grades[int(high)]])
     # Zero is the same on every scale, and no grades or fractions reach past five.
-    if scale is None and high and not (high > 5 and (bound or low < high)):
+    if scale is None and high and not (high > 5 and (bound or low != high)):
         raise ValueError(
             "could be a percentage, a fraction or a grade. "
             f"Add a percent sign, or state the scale (--scale): {', '.join(SCALES)}"

@@ -3,10 +3,11 @@
 import csv
 import io
 import re
+import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,8 @@ MOST_ROWS = 200_000
 MOST_COLUMNS = 2_000
 MOST_CELLS = 10_000_000
 DELIMITERS = ",;\t|"
-# Spreadsheets run text that starts like this. A leading apostrophe keeps it text.
-FORMULA = re.compile(r"'*(?![-+]?[\d.,]*(?:[eE][-+]?\d+)?%?\Z)\s*[-+=@]")
+# Text that starts like a formula and is not a number, behind any apostrophes.
+FORMULA = re.compile(r"'*+(?![-+]?[\d.,]*(?:[eE][-+]?\d+)?%?\Z)\s*[-+=@]")
 
 
 @dataclass(frozen=True)
@@ -75,12 +76,20 @@ def _limited(path: Path, lines: Iterable[list[str]]) -> Iterator[list[str]]:
 
 
 def _csv_lines(path: Path, text: str, delimiter: str) -> Iterator[list[str]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    # The extra line comes out empty unless a quote is still open, and has swallowed it.
+    source = chain(io.StringIO(text, newline=""), ["\n"])
+    reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
     try:
-        for line in reader:
-            yield [cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell for cell in line]
+        line = next(reader)
+        for following in reader:
+            yield line
+            line = following
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num}, is not CSV: {error}.") from error
+    if line:
+        raise InputError(
+            f"{path} has a quote that is never closed, at {line[-1][:30]!r}. Close it."
+        )
 
 
 def _open_workbook(path: Path, data: bytes, **options: bool) -> Any:
@@ -97,11 +106,15 @@ def _open_workbook(path: Path, data: bytes, **options: bool) -> Any:
 
 def _workbook_sheets(path: Path, data: bytes) -> list[Sheet]:
     try:
-        values = _open_workbook(path, data, read_only=True, data_only=True)
-        return [
-            Sheet(sheet.title, list(_limited(path, _workbook_lines(sheet))))
-            for sheet in values.worksheets
-        ]
+        with warnings.catch_warnings(action="ignore"):
+            values, formulas = (
+                _open_workbook(path, data, read_only=True, data_only=calculated).worksheets
+                for calculated in (True, False)
+            )
+            return [
+                Sheet(pair[0].title, list(_limited(path, _workbook_lines(*pair))))
+                for pair in zip(values, formulas, strict=True)
+            ]
     except InputError:
         raise
     except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise.
@@ -110,33 +123,41 @@ def _workbook_sheets(path: Path, data: bytes) -> list[Sheet]:
         ) from error
 
 
-def _workbook_lines(sheet: Any) -> Iterator[list[str]]:
-    sheet.reset_dimensions()  # Some programs write a wrong size, which would hide rows.
-    for row in sheet.iter_rows():
-        yield [_shown(cell.value, cell.number_format) for cell in islice(row, MOST_COLUMNS + 1)]
+def _workbook_lines(values: Any, formulas: Any) -> Iterator[list[str]]:
+    for sheet in (values, formulas):
+        sheet.reset_dimensions()  # Some programs write a wrong size, which would hide rows.
+    for row, typed in zip(values.iter_rows(), formulas.iter_rows(values_only=True), strict=True):
+        yield list(map(_shown, row, typed))
 
 
-def _shown(value: object, number_format: str) -> str:
-    """A cell's value, keeping what its format adds to the meaning."""
-    if type(value) not in (int, float) or not isinstance(value, int | float):
-        return "" if value is None else str(value).removesuffix(" 00:00:00")
-    if number_format.endswith("%"):
-        return f"{value * 100:.10g}%"
-    if re.fullmatch("00+", number_format):
-        return f"{value:0{len(number_format)}.0f}"
-    return str(value)
+def _shown(cell: Any, typed: object) -> str:
+    """A cell as Excel shows it. A formula that was never calculated must not pass for empty."""
+    if cell.value is None:
+        return str(typed) if typed and cell.data_type == "n" else ""
+    if cell.data_type == "n" and cell.number_format.endswith("%"):
+        return f"{cell.value * 100:.10g}%"
+    if cell.data_type == "n" and re.fullmatch("00+", cell.number_format):
+        return f"{cell.value:0{len(cell.number_format)}.0f}"
+    return str(cell.value).removesuffix(" 00:00:00")
+
+
+def guarded(text: str) -> str:
+    """Text for a CSV cell, behind an apostrophe if a spreadsheet would run it as a formula."""
+    return f"'{text}" if FORMULA.match(text) else text
+
+
+def unguarded(cell: str) -> str:
+    return cell.removeprefix("'") if FORMULA.match(cell) else cell
 
 
 def write_csv(
-    path: Path, lines: Iterable[list[str]], delimiter: str = ",", encoding: str = "utf-8"
+    path: Path, lines: Iterable[Iterable[str]], delimiter: str = ",", encoding: str = "utf-8"
 ) -> None:
     with (
         replacing(path) as draft,
         draft.open("w", encoding=encoding, errors="replace", newline="") as file,
     ):
-        csv.writer(file, delimiter=delimiter).writerows(
-            [f"'{cell}" if FORMULA.match(cell) else cell for cell in line] for line in lines
-        )
+        csv.writer(file, delimiter=delimiter).writerows(lines)
 
 
 def change_cells(path: Path, place: str, changes: Mapping[tuple[int, int], str]) -> None:
@@ -148,7 +169,7 @@ def change_cells(path: Path, place: str, changes: Mapping[tuple[int, int], str])
     for (line, column), text in changes.items():
         lines += [[] for _ in range(len(lines), line + 1)]
         lines[line] += [""] * (column + 1 - len(lines[line]))
-        lines[line][column] = text
+        lines[line][column] = guarded(text)
     width = max(map(len, lines))
     # Without its byte-order mark, Excel would show the accents of the table wrongly.
     encoding = "utf-8-sig" if path.read_bytes().startswith(b"\xef\xbb\xbf") else "utf-8"

@@ -4,13 +4,20 @@ import math
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path, PureWindowsPath
 
 from emphysema_core.errors import InputError
-from emphysema_core.sheets import change_cells, read_sheets, write_csv
+from emphysema_core.sheets import (
+    change_cells,
+    guarded,
+    is_workbook,
+    read_sheets,
+    unguarded,
+    write_csv,
+)
 
 HEADER_WITHIN_LINES = 50
 NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
@@ -36,7 +43,7 @@ class Table:
     rows: Sequence[Row]
     place: str
     header_line: int
-    width: int
+    headers: Sequence[str]
 
     def where(self, row: Row, column: str) -> str:
         """The cell, for the start of a message."""
@@ -63,38 +70,68 @@ class Table:
         return Path(os.path.normpath(self.path.absolute().parent / text)) if text else None
 
 
-def header_key(text: str) -> str:
-    """`Right Upper (%)` becomes `right_upper`."""
-    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", text).casefold()).strip("_")
-
-
 def read_table(
     path: Path,
     required: Sequence[str],
     optional: Iterable[str] = (),
     aliases: Mapping[str, str] | None = None,
 ) -> Table:
-    """The rows under the first line that names all `required` columns, without the empty ones.
+    """The rows under the line that names all `required` columns, without the empty ones.
 
     Headers match in any case and spacing, and so do `aliases`, which map other headers to ours.
     """
     spellings = {name: name for name in (*required, *optional)} | dict(aliases or {})
-    known = {header_key(text).replace("_", ""): name for text, name in spellings.items()}
+    known = {_squeezed(text): name for text, name in spellings.items()}
+    place, number, headers, lines = _find_header(path, required, known)
+    columns = _columns(path, headers, [known.get(_squeezed(cell)) for cell in headers])
+    body = [(at, cells) for at, cells in enumerate(lines, number + 1) if any(cells)]
+    for at, cells in body:
+        if any(cells[len(headers) :]) and not is_workbook(path):
+            raise InputError(
+                f"{path}, row {at}, has more cells than there are headers. "
+                "Put quotes around any cell that holds the delimiter, such as a decimal comma."
+            )
+    rows = [_row(at, cells, columns) for at, cells in body if cells != headers]
+    width = max([len(headers), *(len(cells) for _, cells in body)])
+    return Table(path, columns, rows, place, number, headers + [""] * (width - len(headers)))
+
+
+def _squeezed(header: str) -> str:
+    """`Right Upper (%)` becomes `rightupper`."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", header).casefold())
+
+
+def _find_header(
+    path: Path, required: Sequence[str], known: Mapping[str, str]
+) -> tuple[str, int, list[str], Iterator[list[str]]]:
+    """The sheet, number and cells of the line with the most known headers, and the lines below."""
+    found, faults = [], []
     for sheet in read_sheets(path):
-        lines = enumerate(sheet.lines, 1)
-        for number, line in islice(lines, HEADER_WITHIN_LINES):
-            names = [known.get(header_key(cell).replace("_", "")) for cell in line]
-            if set(required) <= set(names):
-                columns = _columns(path, line, names)
-                body = [(at, [cell.strip() for cell in cells]) for at, cells in lines]
-                rows = [
-                    _row(path, at, cells, columns, len(line)) for at, cells in body if any(cells)
-                ]
-                return Table(path, columns, rows, sheet.place, number, len(line))
-    raise InputError(
-        f"{path} has no header row with the column{'s' * (len(required) > 1)} "
-        f"{', '.join(required)}. Add or rename the headers."
-    )
+        lines = ([unguarded(cell).strip() for cell in line] for line in sheet.lines)
+        try:
+            top = list(islice(lines, HEADER_WITHIN_LINES))
+        except InputError as fault:  # It may only be the wrong delimiter.
+            faults.append(fault)
+            continue
+        for number, line in enumerate(top, 1):
+            names = {known.get(_squeezed(cell)) for cell in line} - {None}
+            if names >= set(required):
+                rank = len(names), sum(map(bool, line)), len(line)
+                found.append((rank, sheet.place, number, line, chain(top[number:], lines)))
+    if not found:
+        raise (
+            faults[0]
+            if faults
+            else InputError(
+                f"{path} has no header row with the column{'s' * (len(required) > 1)} "
+                f"{', '.join(required)}. Add or rename the headers."
+            )
+        )
+    best = max(found, key=lambda header: header[0])
+    places = list(dict.fromkeys(place for rank, place, *_ in found if rank[0] == best[0][0]))
+    if is_workbook(path) and len(places) > 1:
+        raise InputError(f"{path} has such a table on the sheets {places}. Join them in one sheet.")
+    return best[1:]
 
 
 def _columns(path: Path, headers: list[str], names: list[str | None]) -> dict[str, int]:
@@ -111,12 +148,7 @@ def _columns(path: Path, headers: list[str], names: list[str | None]) -> dict[st
     return columns
 
 
-def _row(path: Path, line: int, cells: list[str], columns: Mapping[str, int], width: int) -> Row:
-    if any(cells[width:]) and path.suffix.lower() != ".xlsx":
-        raise InputError(
-            f"{path}, row {line}, has more cells than there are headers. "
-            "Put quotes around any cell that holds the delimiter, such as a decimal comma."
-        )
+def _row(line: int, cells: list[str], columns: Mapping[str, int]) -> Row:
     return Row(line, {name: cells[at] if at < len(cells) else "" for name, at in columns.items()})
 
 
@@ -129,11 +161,13 @@ def write_table(
 ) -> None:
     """Save CSV whose header is `columns`, then the rows' other keys. None and NaN are empty."""
     header = list(dict.fromkeys([*columns, *(key for row in rows for key in row)]))
-    write_csv(path, [header, *([_text(row.get(key)) for key in header] for row in rows)])
+    write_csv(
+        path, [map(guarded, header), *([_text(row.get(key)) for key in header] for row in rows)]
+    )
 
 
 def _text(value: object) -> str:
-    return "" if value is None or value != value else str(value)
+    return "" if value is None or value != value else guarded(str(value))
 
 
 def update_table(table: Table, changes: Mapping[int, Mapping[str, str]]) -> None:
@@ -143,7 +177,7 @@ def update_table(table: Table, changes: Mapping[int, Mapping[str, str]]) -> None
     for line, texts in changes.items():
         for name, text in texts.items():
             if name not in columns:
-                columns[name] = table.width + len(columns) - len(table.columns)
+                columns[name] = len(table.headers) + len(columns) - len(table.columns)
                 cells[table.header_line - 1, columns[name]] = name
             cells[line - 1, columns[name]] = text
     change_cells(table.path, table.place, cells)

@@ -83,7 +83,7 @@ def _check_hounsfield(source: Path, voxels: Array) -> None:
     )
 
 
-def write_volume(path: Path, array: Array, scan: Scan, box: Box) -> None:
+def write_volume(path: Path, array: Array, scan: Scan, box: Box, note: str = "") -> None:
     """Save `array`, which covers `box`, as a NRRD file on the user's grid with zeros elsewhere."""
     grid = scan.native_grid
     array = array.view(np.uint8) if array.dtype == bool else array
@@ -91,4 +91,4 @@ def write_volume(path: Path, array: Array, scan: Scan, box: Box) -> None:
     view, placed = turned(array, grid_of_box(scan.grid, box), axes * grid.spacing_mm[:, None])
     start = grid.to_indices(placed.affine[:3, 3]).round().astype(int).tolist()
     with replacing(path) as draft, draft.open("wb") as file:
-        file.writelines(nrrd_bytes(grid, view, start))
+        file.writelines(nrrd_bytes(grid, view, start, note))

@@ -1,0 +1,91 @@
+import openpyxl
+import pytest
+
+from core.saving import dicom_slices, phantom, refusal, save_dicom
+from emphysema_core.cohort import read_cases
+from emphysema_core.cohort_edit import add_scan, set_lungs, set_scores, start_cohort
+from emphysema_core.scores import INTERVALS
+
+
+def touch(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+
+
+def slices(number=2):
+    return dicom_slices(phantom().scan.hu[:3], number)
+
+
+def test_a_folder_of_scans_starts_a_cohort_without_its_masks_and_results(tmp_path):
+    scans = tmp_path / "scans"
+    touch(scans, "a.nrrd", "a.seg.nrrd", "a_mask.nii.gz", "v2/a.nrrd", "b.nii.gz", "notes.txt")
+    touch(scans, "out/a/regions.nrrd", ".partial-1.nrrd")
+    save_dicom(scans / "c", slices())
+    start_cohort(scans, table := tmp_path / "tables" / "cohort.csv")
+    cases = read_cases(table)
+    assert cases == read_cases(scans)
+    assert [case.name for case in cases] == ["scans-a", "b", "c", "v2-a"]
+    assert "b,../scans/b.nii.gz" in table.read_text()
+    refusal(table, "exists already", start_cohort, scans, table)
+    refusal(scans, "only one", read_cases, scans, lungs=scans / "a.seg.nrrd")
+
+
+def test_a_dicom_folder_is_one_case_and_starts_a_row_for_each_series(tmp_path):
+    save_dicom(tmp_path / "patient" / "study" / "2", slices())
+    assert [case.name for case in read_cases(tmp_path / "patient")] == ["patient"]
+    save_dicom(tmp_path / "patient" / "study" / "3", slices(3))
+    assert [case.name for case in read_cases(tmp_path / "patient", series="3")] == ["patient"]
+    save_dicom(tmp_path / "flat", slices() + slices(3))
+    start_cohort(tmp_path / "flat", tmp_path / "cohort.csv")
+    cases = read_cases(tmp_path / "cohort.csv")
+    assert [(case.name, case.series) for case in cases] == [("flat-2", "2"), ("flat-3", "3")]
+    (tmp_path / "empty").mkdir()
+    refusal(tmp_path / "empty", "no CT", start_cohort, tmp_path / "empty", tmp_path / "new.csv")
+
+
+def test_scans_scores_and_masks_are_added_with_raters_kept_apart(tmp_path):
+    table = tmp_path / "cohort.csv"
+    assert add_scan(table, tmp_path / "x/ct.nrrd", subject="007", levels_mm=(1, -2.5)) == "ct"
+    assert add_scan(table, tmp_path / "y/ct.nrrd") == "y-ct"
+    assert add_scan(table, tmp_path / "z.nrrd", name="CT") == "CT-2"
+    assert add_scan(table, tmp_path / "x/ct.nrrd", name="again") == "ct"
+    set_scores(table, "ct", "A", {"right_upper": INTERVALS[1], "left_upper": INTERVALS[2]})
+    set_scores(table, "ct", "=B", {"both_lungs": INTERVALS[0]})
+    set_scores(table, "ct", "A", {"left_upper": None})
+    set_lungs(table, "ct", tmp_path / "fixed.seg.nrrd")
+    first, second, _ = read_cases(table)
+    assert first.scores == {"A": {"right_upper": INTERVALS[1]}, "=B": {"both_lungs": INTERVALS[0]}}
+    assert (first.subject, first.levels_mm) == ("007", (1, -2.5))
+    assert (first.lungs, second.lungs) == (tmp_path / "fixed.seg.nrrd", None)
+    refusal(table, "no scan named", set_scores, table, "gone", "A", {})
+
+
+def test_a_csv_file_keeps_its_title_delimiter_and_other_cells(tmp_path):
+    table = tmp_path / "cohort.csv"
+    before = "\ufeffÉtude;;;\r\nCT;RU;FEV1;Twice\r\n"
+    before += 'a.nrrd;05-Jan;1,5;=C3*2\r\n;;;\r\nb.nrrd;0;"x;y";- ok\r\n'
+    table.write_bytes(before.encode())
+    set_scores(table, "a", "", {"right_upper": INTERVALS[1]})
+    assert table.read_bytes().decode() == before.replace("05-Jan", "1-5%")
+
+
+@pytest.mark.parametrize("formula", [False, True])
+def test_a_workbook_keeps_its_other_content_or_is_left_alone(tmp_path, formula):
+    book, table = openpyxl.Workbook(), tmp_path / "cohort.xlsx"
+    for row in (["ct", "age"], ["a.nrrd", 61, "a note with no header"]):
+        book.active.append(row)
+    book.active["A1"].font = openpyxl.styles.Font(bold=True)
+    book.create_sheet("Notes").append(["=1+1" if formula else "kept"])
+    book.save(table)
+    if formula:
+        before = table.read_bytes()
+        refusal(table, "formulas", set_scores, table, "a", "A", {"right_upper": INTERVALS[1]})
+        assert table.read_bytes() == before
+        return
+    set_scores(table, "a", "=A", {"right_upper": INTERVALS[1]})
+    assert read_cases(table)[0].scores == {"=A": {"right_upper": INTERVALS[1]}}
+    book = openpyxl.load_workbook(table)
+    assert (book["Notes"]["A1"].value, book.active["B2"].value) == ("kept", 61)
+    assert book.active["C2"].value == "a note with no header"
+    assert book.active["A1"].font.bold

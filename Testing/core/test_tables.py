@@ -1,0 +1,235 @@
+import csv
+import datetime
+import time
+import zipfile
+from contextlib import suppress
+
+import numpy as np
+import openpyxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from core.saving import refusal
+from emphysema_core import sheets
+from emphysema_core.case import Case
+from emphysema_core.cohort import protect_inputs, read_cases
+from emphysema_core.errors import InputError
+from emphysema_core.scores import INTERVALS
+from emphysema_core.tables import read_table, write_table
+
+CLEAN = """ct,subject,rater,upper_level_mm,lower_level_mm,right_upper,left_lower,FEV1
+scans/é a.nrrd,007,A,-20.5,-90,6-25%,0,low
+scans/é a.nrrd,007,B,-20.5,-90,1-5%,,low
+b.nii.gz,008,A,,,,76-100%,
+"""
+
+
+def table(folder, text, name="cohort.csv", encoding="utf-8"):
+    (folder / name).write_bytes(text.encode(encoding))
+    return folder / name
+
+
+def workbook(folder, rows, **formats):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on the study"])
+    sheet = book.create_sheet("Scores")
+    for row in rows:
+        sheet.append(row)
+    for cell, number_format in formats.items():
+        sheet[cell].number_format = number_format
+    book.save(folder / "cohort.xlsx")
+    return folder / "cohort.xlsx"
+
+
+def clean_cases(folder):
+    scores = {"right_upper": INTERVALS[2], "left_lower": INTERVALS[0]}
+    return [
+        Case(
+            "é a",
+            folder / "scans" / "é a.nrrd",
+            levels_mm=(-20.5, -90),
+            subject="007",
+            scores={"A": scores, "B": {"right_upper": INTERVALS[1]}},
+            extra={"FEV1": "low"},
+        ),
+        Case(
+            "b",
+            folder / "b.nii.gz",
+            subject="008",
+            scores={"A": {"left_lower": INTERVALS[5]}},
+            extra={"FEV1": ""},
+        ),
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        "sep=;\n" + CLEAN.replace(",", ";").replace("20.5", "20,5"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        "Visual scores, March\n\n,,\n" + CLEAN.replace("\n", "\n,,,\n\n"),
+        CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace("ct,subject", "CT,Subject").replace(
+            "right_upper,left_lower", "Right Upper (%),ll"
+        ),
+        CLEAN.replace("scans/é a.nrrd", '""".\\scans\\é a.nrrd"""', 1),
+        CLEAN.replace("%,,low", "%,NA,low"),
+        CLEAN.replace("007,B,-20.5,-90", ",B,,"),
+        CLEAN + CLEAN.splitlines()[1],
+        "CT\n" + CLEAN + CLEAN,
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
+    assert read_cases(table(tmp_path, text)) == clean_cases(tmp_path)
+
+
+def test_a_workbook_reads_as_excel_shows_it(tmp_path):
+    rows = [["Title"], [], *(line.split(",") for line in CLEAN.splitlines())]
+    rows[3][1], rows[3][3], rows[3][6] = 7, -20.5, 0
+    assert read_cases(workbook(tmp_path, rows, B4="000")) == clean_cases(tmp_path)
+    (case,) = read_cases(workbook(tmp_path, [["ct", "RU"], ["a.nrrd", 0.07]], B2="0%"))
+    assert case.scores == {"": {"right_upper": (0.07, 0.07)}}
+
+
+def test_a_score_that_became_a_date_is_refused_by_its_cell(tmp_path):
+    dated = workbook(tmp_path, [["ct", "RU"], ["a.nrrd", datetime.datetime(2027, 1, 5)]])
+    for path in (dated, table(tmp_path, "ct,RU\na.nrrd,05-Jan\n")):
+        refusal(path, "cell B2 .* Excel turns scores", read_cases, path)
+        assert read_cases(path, scored=False) == [Case("a", tmp_path / "a.nrrd")]
+
+
+def test_a_formula_that_was_never_calculated_is_not_read_as_empty(tmp_path):
+    path = workbook(tmp_path, [["ct", "RU"], ["a.nrrd", '="6-"&25']])
+    refusal(path, "cell B2", read_cases, path)
+
+
+def test_bare_numbers_need_a_scale(tmp_path):
+    path = table(tmp_path, "ct,both_lungs\na.nrrd,0\nb.nrrd,2\n")
+    refusal(path, "cell B3 .*--scale", read_cases, path)
+    assert read_cases(path, scale="goddard")[1].scores[""] == {"both_lungs": INTERVALS[3]}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no header row"),
+        ("file,RU\na.nrrd,0\n", "no header row with the column ct"),
+        ("ct,RU\n", "no rows"),
+        ("ct,RL,LL\na,0,0\n", "lungs or lower zones"),
+        ("ct,RU\n,0\n", "A2 .* is empty"),
+        ("ct,RU,right upper\na,0,0\n", "B and C both mean right_upper"),
+        ("ct,RU\na,0\na,1-5\n", "B3 .* another score"),
+        ("ct,scan\na,x\nb,X\n", "another CT"),
+        ("ct,subject\na,1\na,2\n", "differs from row 2"),
+        ("ct,upper_level_mm\na,1\n", "give both"),
+        ("ct,upper_level_mm,lower_level_mm\na,high,1\n", "not a number"),
+        ("ct,RU\na,12,5%\n", "more cells"),
+        ('ct,RU,note\na,0,"open\nb,0,\n', "quot"),
+    ],
+)
+def test_a_table_that_cannot_be_trusted_is_refused(tmp_path, text, cause):
+    path = table(tmp_path, text)
+    refusal(path, cause, read_cases, path)
+
+
+def test_other_encodings_and_damaged_workbooks_are_refused_with_the_way_out(tmp_path):
+    for encoding in ("cp1252", "utf-16"):
+        path = table(tmp_path, CLEAN, encoding=encoding)
+        refusal(path, "CSV UTF-8", read_cases, path)
+    path = table(tmp_path, CLEAN, "cohort.xlsx")
+    refusal(path, "not an Excel workbook", read_cases, path)
+
+
+def test_tables_past_the_limits_are_refused_quickly(tmp_path):
+    rows = table(tmp_path, "ct\n" + "a\n" * sheets.MOST_ROWS, "rows.csv")
+    columns = table(tmp_path, "ct" + ",x" * sheets.MOST_COLUMNS, "columns.csv")
+    with (large := tmp_path / "large.csv").open("wb") as file:
+        file.truncate(sheets.MOST_BYTES + 1)
+    with zipfile.ZipFile(packed := tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("sheet.xml", bytes(sheets.MOST_BYTES + 1), compresslevel=1)
+    start = time.process_time()
+    for path in (rows, columns, large, packed):
+        refusal(path, "limit", read_cases, path)
+    assert time.process_time() - start < 5
+
+
+def test_scans_with_one_file_name_are_all_kept(tmp_path):
+    rows = ["x/ct.nrrd,", "y/CT.nrrd,", "y/ct.nii,", "z/y/ct.nrrd,", "dicom,2", "dicom,3"]
+    cases = read_cases(table(tmp_path, "\n".join(["ct,series", *rows])))
+    assert [cases[at].name for at in (0, 3, 4, 5)] == ["x-ct", "z-y-ct", "dicom-2", "dicom-3"]
+    assert len({case.folder.lower() for case in cases}) == len(rows)
+
+
+@given(st.lists(st.text(min_size=1), unique=True))
+def test_any_name_gives_a_folder_of_its_own_inside_the_output(names):
+    names = {*names, "..", "../a", ".._a", "a/b", "a_b", "CON", "regions.csv", "é" * 300, "<b>"}
+    folders = {Case(name, None).folder for name in names}
+    assert len(folders) == len(names)
+    for folder in folders:
+        assert not set(folder) & set('/\\:*?"<>|\0')
+        assert folder == folder.strip(". ")
+        assert 0 < len(folder.encode()) < 200
+    assert folders.isdisjoint({"CON", "regions.csv"})
+    assert Case("Zoë 007", None).folder == "Zoë 007"
+
+
+def test_written_numbers_are_plain_and_written_text_is_no_formula(tmp_path):
+    row = {"a": "=1+1", "b": "-5", "c": np.float32(0.1), "d": -1e-7, "e": None, "f": np.nan}
+    write_table(tmp_path / "out.csv", [row, {"a": "@x", "=g": "007"}])
+    with (tmp_path / "out.csv").open(newline="") as file:
+        assert list(csv.reader(file)) == [
+            ["a", "b", "c", "d", "e", "f", "'=g"],
+            ["'=1+1", "-5", "0.1", "-1e-07", "", "", ""],
+            ["'@x", "", "", "", "", "", "007"],
+        ]
+
+
+@given(st.lists((st.text() | st.text("'=+-@1\",;\n")).map(str.strip), min_size=1))
+def test_any_written_text_reads_back_equal(tmp_path_factory, texts):
+    path = tmp_path_factory.getbasetemp() / "texts.csv"
+    write_table(path, [{"id": index, "text": text} for index, text in enumerate(texts)])
+    assert [row["text"] for row in read_table(path, ["id", "text"]).rows] == texts
+
+
+@settings(max_examples=150)
+@given(
+    st.booleans(),
+    st.lists(
+        st.tuples(
+            st.floats(0, 1),
+            st.integers(0, 9),
+            st.binary(max_size=3) | st.sampled_from([b'"', b",", b"\n", b"/", b";"]),
+        )
+    ),
+)
+def test_a_damaged_table_gives_cases_or_the_plain_refusal(tmp_path_factory, excel, edits):
+    folder = tmp_path_factory.getbasetemp()
+    rows = [line.split(",") for line in CLEAN.splitlines()]
+    path = workbook(folder, rows) if excel else table(folder, CLEAN)
+    data = bytearray(path.read_bytes())
+    for place, length, new in edits:
+        start = int(place * len(data))
+        data[start : start + length] = new
+    path.write_bytes(data)
+    with suppress(InputError):
+        cases = read_cases(path)
+        assert len({case.folder.casefold() for case in cases}) == len(cases) > 0
+
+
+def test_an_output_may_not_be_an_input_under_any_name(tmp_path):
+    source = table(tmp_path, CLEAN)
+    (tmp_path / "link.csv").hardlink_to(source)
+    (tmp_path / "sub").mkdir()
+    for output in (
+        source,
+        tmp_path / "link.csv",
+        tmp_path / "sub/../cohort.csv",
+        tmp_path / "new/../cohort.csv",
+    ):
+        refusal(source, "would overwrite", protect_inputs, [output], [None, source])
+    protect_inputs([tmp_path / "new.csv"], [source, tmp_path / "missing.nrrd"])

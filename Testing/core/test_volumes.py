@@ -1,0 +1,219 @@
+import gzip
+import os
+import struct
+import subprocess
+import sys
+import zlib
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from hypothesis import given
+from hypothesis import strategies as st
+
+from core.saving import image, phantom, refusal, save
+from emphysema_core.scan import Acquisition
+from emphysema_core.volumes import read_scan, write_volume
+
+ENDINGS = ["nrrd", "nhdr", "nii", "nii.gz", "mha", "mhd"]
+HU = np.random.default_rng(0).integers(-1200, 400, (12, 14, 16), np.int16)
+AFFINE = [[0, 0, -4, 0], [0, -4, 0, 0], [5, 0, 0, 0], [0, 0, 0, 1]]
+FIELDS = "space: LPS\nspace directions: (4,0,0) (0,4,0) (0,0,5)"
+
+
+def assert_clean(scan, hu=HU):
+    assert scan.hu.dtype == np.int16
+    assert scan.hu.flags.c_contiguous
+    np.testing.assert_array_equal(scan.hu, hu)
+    np.testing.assert_allclose(scan.grid.affine, AFFINE, atol=1e-4)
+
+
+def nrrd(path, fields=FIELDS, sizes="16 14 12", data=None, encoding="raw", endian="little"):
+    header = f"NRRD0004\ntype: short\ndimension: 3\nsizes: {sizes}\n{fields}\nendian: {endian}\n"
+    path.write_bytes(f"{header}encoding: {encoding}\n\n".encode() + (data or HU.tobytes()))
+    return path
+
+
+def patched_nifti(path, voxels, *patches):
+    data = bytearray(save(path, voxels).read_bytes())
+    for offset, form, *values in patches:
+        struct.pack_into(form, data, offset, *values)
+    path.write_bytes(data)
+    return path
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize("kind", [np.int16, np.int32, np.float32, np.float64])
+def test_every_format_and_voxel_type_gives_the_same_scan(tmp_path, ending, kind):
+    assert_clean(read_scan(save(tmp_path / f"é t.{ending}", HU.astype(kind), kind != np.int32)))
+
+
+def test_big_endian_voxels_and_ras_headers_give_the_same_scan(tmp_path):
+    fields = "space: RAS\nspace directions: (-4,0,0) (0,-4,0) (0,0,5)"
+    data = gzip.compress(HU.astype(">i2").tobytes())
+    assert_clean(
+        read_scan(nrrd(tmp_path / "A.NRRD", fields, data=data, encoding="gz", endian="big"))
+    )
+
+
+def test_the_rescale_of_a_nifti_file_is_applied(tmp_path):
+    stored = ((HU + 1200) * 2).astype(np.uint16)
+    assert_clean(read_scan(patched_nifti(tmp_path / "a.nii", stored, (112, "<2f", 0.5, -1200))))
+
+
+def test_a_sheared_nifti_file_keeps_its_shear_or_is_refused(tmp_path):
+    shear = (304, "<f", 1.5)
+    scan = read_scan(patched_nifti(tmp_path / "a.nii", HU, shear))
+    np.testing.assert_allclose(scan.grid.affine[:3, 0], [0, 1.5, 5])
+    path = patched_nifti(tmp_path / "b.nii", HU, shear, (252, "<h", 0))
+    refusal(path, "sheared", read_scan, path)
+
+
+@given(st.permutations(range(3)), st.lists(st.booleans(), min_size=3, max_size=3))
+def test_flips_and_permutations_never_change_a_scan(tmp_path_factory, order, flips):
+    folder = tmp_path_factory.mktemp("turned")
+    stored = sitk.PermuteAxes(sitk.Flip(image(HU), flips), order)
+    scan = read_scan(save(folder / "ct.nrrd", stored))
+    assert_clean(scan)
+
+    box = slice(2, 9), slice(0, 5), slice(7, 16)
+    write_volume(folder / "out.nrrd", scan.hu[box], scan, box)
+    written = sitk.ReadImage(folder / "out.nrrd")
+    inside = np.zeros_like(HU)
+    inside[box] = HU[box]
+    expected = sitk.PermuteAxes(sitk.Flip(image(inside), flips), order)
+    assert written.IsSameImageGeometryAs(stored)
+    np.testing.assert_array_equal(sitk.GetArrayFromImage(written), sitk.GetArrayFromImage(expected))
+
+
+def test_an_oblique_scan_keeps_its_voxels_and_their_places(tmp_path):
+    stored = image(HU)
+    stored.SetDirection(sitk.Euler3DTransform((0, 0, 0), 0.2, -0.1, 0.15).GetMatrix())
+    stored.SetOrigin((10.5, -200, 33))
+    scan = read_scan(save(tmp_path / "a.mha", stored))
+    np.testing.assert_array_equal(scan.hu, HU)
+    lps = stored.TransformIndexToPhysicalPoint((3, 2, 1))
+    np.testing.assert_allclose(scan.grid.to_ras(np.array([1, 2, 3])) * [-1, -1, 1], lps)
+    write_volume(tmp_path / "out.nrrd", scan.hu, scan, (slice(None),) * 3)
+    assert sitk.ReadImage(tmp_path / "out.nrrd").IsSameImageGeometryAs(stored)
+
+
+@pytest.mark.parametrize("kind", [bool, np.uint8, np.float32])
+def test_a_written_volume_is_one_gzip_stream_that_any_reader_takes(tmp_path, kind):
+    scan = read_scan(save(tmp_path / "a.nrrd", HU))
+    box = slice(0, 3), slice(4, 14), slice(1, 2)
+    write_volume(tmp_path / "new" / "out.nrrd", (HU[box] > 0).astype(kind), scan, box)
+    stream = (tmp_path / "new" / "out.nrrd").read_bytes().split(b"\n\n", 1)[1]
+    voxels = np.frombuffer(zlib.decompress(stream, 31), kind).reshape(HU.shape)
+    np.testing.assert_array_equal(voxels[box], HU[box] > 0)
+    assert voxels.sum() == np.sum(HU[box] > 0)
+
+
+@pytest.mark.parametrize("ending", ["nrrd", "nii.gz"])
+@pytest.mark.parametrize("padding", [-2000, -2048, -3024, -32768, 62512, np.nan, -np.inf])
+def test_padding_reads_as_air_and_lung_below_air_is_kept(tmp_path, ending, padding):
+    padded, expected = HU.astype(np.float32), HU.copy()
+    padded[:, :3], expected[:, :3] = padding, -1024
+    assert expected.min() < -1100
+    assert_clean(read_scan(save(tmp_path / f"a.{ending}", padded)), expected)
+
+
+def test_slices_are_planar_and_must_be_axial(tmp_path):
+    for name, stored in {"3d": image(HU[:1]), "2d": image(HU)[:, :, 0]}.items():
+        scan = read_scan(save(tmp_path / f"{name}.nrrd", stored))
+        assert scan.planar
+        np.testing.assert_array_equal(scan.hu, HU[:1])
+    assert read_scan(save(tmp_path / "gaps.nrrd", image(HU, (10, 1, 1)))).planar
+    path = save(tmp_path / "coronal.nrrd", HU[:, :1])
+    refusal(path, "not axial", read_scan, path)
+
+
+def test_acquisition_settings_come_from_a_panels_header(tmp_path):
+    path = save(tmp_path / "a.nrrd", HU, kernel="B30f", slice_thickness_mm="1.25", kvp="?")
+    assert read_scan(path).acquisition == Acquisition("B30f", 1.25, None)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda hu: hu + 1024, "without their rescale"),
+        (lambda hu: np.where(hu < -990, -2000, hu + 1024).astype(np.int16), "their rescale"),
+        (lambda hu: hu - 1024, "applied twice"),
+        (lambda hu: abs(hu) / 3.0, "MRI"),
+        (lambda hu: hu[:1] * 0 + 3000, "radiograph"),
+        (lambda hu: ((hu + 1024) // 12).astype(np.uint8), "8-bit"),
+        (lambda hu: hu * np.nan, "blank"),
+        (lambda hu: np.stack([hu] * 3, axis=-1), "colour"),
+        (lambda hu: sitk.JoinSeries([image(hu)] * 2), "4D"),
+    ],
+)
+@pytest.mark.parametrize("ending", ["nrrd", "nii"])
+def test_what_is_not_ct_in_hounsfield_units_is_refused(tmp_path, change, cause, ending):
+    path = save(tmp_path / f"a.{ending}", change(phantom().scan.hu))
+    refusal(path, cause, read_scan, path)
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize("compress", [False, True])
+def test_a_file_that_is_cut_short_is_refused(tmp_path, ending, compress):
+    path = save(tmp_path / f"a.{ending}", HU, compress)
+    voxels = max(tmp_path.iterdir(), key=lambda file: file.stat().st_size)
+    voxels.write_bytes(voxels.read_bytes()[:-300])
+    refusal(path, "cut short", read_scan, path)
+
+
+@pytest.mark.parametrize("ending", ["nrrd", "nii.gz", "mha"])
+def test_damage_inside_compressed_voxels_is_refused(tmp_path, ending):
+    path = save(tmp_path / f"a.{ending}", HU, compress=True)
+    sound = path.read_bytes()
+    for at in range(1000, len(sound) - 20, 500):
+        path.write_bytes(sound[:at] + bytes([sound[at] ^ 0x10]) + sound[at + 1 :])
+        refusal(path, "damaged", read_scan, path)
+
+
+def test_a_scan_with_no_spacing_or_orientation_is_refused(tmp_path):
+    meta = tmp_path / "d.mha"
+    header = "NDims = 3\nDimSize = 16 14 12\nElementType = MET_SHORT\nElementDataFile = LOCAL\n"
+    meta.write_bytes(header.encode() + HU.tobytes())
+    for path in (
+        nrrd(tmp_path / "a.nrrd", "space: LPS"),
+        nrrd(tmp_path / "b.nrrd", "spacings: 4 4 5"),
+        patched_nifti(tmp_path / "c.nii", HU, (252, "<2h", 0, 0)),
+        meta,
+    ):
+        refusal(path, "does not say", read_scan, path)
+    path = save(tmp_path / "metres.nrrd", image(HU, (0.005, 0.001, 0.001)))
+    refusal(path, "impossible voxel size", read_scan, path)
+
+
+def test_missing_empty_and_foreign_files_are_refused(tmp_path):
+    refusal(tmp_path / "gone.nrrd", "does not exist", read_scan, tmp_path / "gone.nrrd")
+    for ending in [*ENDINGS, "png", "dcm"]:
+        for content in (b"", b"\x89PNG" * 300):
+            (path := tmp_path / f"a.{ending}").write_bytes(content)
+            refusal(path, "damaged|no CT slices", read_scan, path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such names and memory caps")
+def test_a_header_that_claims_too_much_is_refused_under_a_memory_cap(tmp_path):
+    paths = [
+        nrrd(tmp_path / "terabyte.nrrd", sizes="10000 10000 5000"),
+        nrrd(tmp_path / "gigabytes.nrrd", sizes="1200 1200 1200", encoding="gzip"),
+        patched_nifti(tmp_path / "terabyte.nii", HU, (42, "<3h", 10000, 10000, 5000)),
+        nrrd(tmp_path / os.fsdecode(b"caf\xe9.nrrd")),
+    ]
+    script = """
+import resource, sys
+from emphysema_core.volumes import InputError, read_scan
+resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
+for path in sys.argv[1:]:
+    try:
+        read_scan(path)
+    except InputError as error:
+        print(error)
+"""
+    run = subprocess.run([sys.executable, "-c", script, *paths], capture_output=True, text=True)
+    causes = ["the limit is", "cut short", "the limit is", "not valid text"]
+    for cause, message in zip(causes, run.stdout.splitlines(), strict=True):
+        assert cause in message
