@@ -36,14 +36,14 @@ def cache_folder() -> Path:
 
 def cache_bytes() -> int:
     total = 0
-    for entry in cache_folder().glob(f"*{ENDING}"):
+    for entry in cache_folder().glob(f"*{ENDING}*"):
         with suppress(FileNotFoundError):
             total += entry.stat().st_size
     return total
 
 
 def clear_cache() -> None:
-    for entry in cache_folder().glob(f"*{ENDING}"):
+    for entry in cache_folder().glob(f"*{ENDING}*"):
         entry.unlink(missing_ok=True)
 
 
@@ -63,7 +63,7 @@ def cached(case: Case, settings: str, compute: Callable[[], dict[str, Array]]) -
     with suppress(InputError, OSError):
         if _stamps(case) == before:
             with replacing(entry) as draft, draft.open("wb") as output:
-                np.savez(output, allow_pickle=False, **arrays)
+                np.savez(output, **arrays)  # type: ignore[arg-type]
     return arrays
 
 
