@@ -1,7 +1,7 @@
 """Training points of the Chest Imaging Platform, as its GeometryTopologyData XML holds them."""
 
-import logging
 import math
+from collections.abc import Callable
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -25,7 +25,7 @@ LABELS = {
 SIGNS = {"LPS": (-1, -1, 1), "RAS": (1, 1, 1)}
 
 
-def read_cip_points(path: Path) -> list[tuple[Point, str]]:
+def read_cip_points(path: Path, warn: Callable[[str], None]) -> list[tuple[Point, str]]:
     """The RAS position and the label of each point that marks normal lung or emphysema."""
     try:
         if path.stat().st_size > LARGEST_FILE_MB << 20:
@@ -48,11 +48,9 @@ def read_cip_points(path: Path) -> list[tuple[Point, str]]:
             f"{path} is damaged, or holds no Chest Imaging Platform points."
         ) from error
     if others := [kind for _, kind in points if kind not in LABELS]:
-        logging.warning(
-            "%d points in %s mark neither normal lung nor emphysema (types %s) and were left out.",
-            len(others),
-            path.name,
-            ", ".join(map(str, sorted(set(others)))),
+        warn(
+            f"{len(others)} points in {path.name} mark neither normal lung nor emphysema "
+            f"(types {', '.join(map(str, sorted(set(others))))}) and were left out."
         )
     return [(ras, LABELS[kind]) for ras, kind in points if kind in LABELS]
 

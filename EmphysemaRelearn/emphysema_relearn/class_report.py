@@ -23,6 +23,7 @@ from emphysema_core.page import (
     write_page,
 )
 from emphysema_core.pictures import Overlay, lung_pictures
+from emphysema_relearn.rois import class_names
 from emphysema_relearn.settings import DEFAULT_CLASSES
 
 GRADE_COLOURS = (colours.SKY, colours.YELLOW, colours.ORANGE, "#882255")
@@ -43,7 +44,8 @@ def class_colours(classes: Iterable[str]) -> dict[str, str]:
     grades = dict(zip(DEFAULT_CLASSES, GRADE_COLOURS, strict=True))
     names = list(classes)
     free = [code for code in colours.PALETTE if code not in map(grades.get, names)]
-    others = [name for name in names if name not in grades]
+    free.sort(key=GRADE_COLOURS.__contains__)
+    others = [name for name in class_names(names) if name not in grades]
     return {name: grades.get(name) or free[others.index(name) % len(free)] for name in names}
 
 
@@ -56,21 +58,16 @@ def class_pictures(chest: Chest, classes: list[str], labels: Array, count: int) 
     return lung_pictures(chest.scan, chest.lungs, [overlay], count)
 
 
-def shown_rows(rows: Sequence[Mapping[str, Any]], classes: list[str]) -> list[dict[str, Any]]:
-    """The filled regions of one scan, under headings for people."""
-    headings = {
+def headings(classes: list[str]) -> dict[str, str]:
+    """The main columns of the regional table, with their headings for people."""
+    return {
+        "region": "Region",
         **{share_column(name): f"{name} (%)" for name in classes},
-        **{share_column(name, True): f"{name}, compared (%)" for name in classes},
         "models_differ_percent": "Models differ (%)",
+        **{share_column(name, True): f"{name}, compared (%)" for name in classes},
         "volume_ml": "Volume (ml)",
         "laa950_percent": "Below −950 HU (%)",
     }
-    return [
-        {"Region": each["region"].replace("_", " ")}
-        | {heading: each[key] for key, heading in headings.items() if key in each}
-        for each in rows
-        if each["volume_ml"]
-    ]
 
 
 def write_report(
@@ -98,6 +95,12 @@ def write_report(
 
 def _scan(case: Case, result: ScanResult, classes: list[str]) -> Html:
     captions = ("Model", "Compared model") if len(result.pictures) > 1 else (None,)
+    rows = [
+        {heading: each[key] for key, heading in headings(classes).items() if key in each}
+        | {"Region": each["region"].replace("_", " ")}
+        for each in result.rows
+        if each["volume_ml"]
+    ]
     return section(
         case.name,
         *(notice(doubt, warning=True) for doubt in result.doubts),
@@ -106,5 +109,5 @@ def _scan(case: Case, result: ScanResult, classes: list[str]) -> Html:
             row(*(figure(picture, caption) for picture in pictures))
             for pictures, caption in zip(result.pictures, captions, strict=True)
         ),
-        table(shown_rows(result.rows, classes)),
+        table(rows),
     )

@@ -21,7 +21,13 @@ from emphysema_core.progress import Progress, part, silent
 from emphysema_core.regions import part_labels
 from emphysema_core.tables import write_table
 from emphysema_core.volumes import write_volume
-from emphysema_relearn.class_report import ScanResult, class_pictures, share_column, write_report
+from emphysema_relearn.class_report import (
+    SIMULATED,
+    ScanResult,
+    class_pictures,
+    share_column,
+    write_report,
+)
 from emphysema_relearn.model import Model, load_model
 from emphysema_relearn.rois import class_names
 from emphysema_relearn.voxels import classify_voxels
@@ -100,8 +106,10 @@ def _classify_scan(
         maps.append(classify_voxels(model, chest.scan, chest.lungs, values, share))
     progress(0.85, "Writing the results")
     (out / case.folder / MAPS[1]).unlink(missing_ok=True)
-    for name, labels in (*zip(MAPS, maps, strict=False), ("regions.nrrd", chest.zones)):
-        write_volume(out / case.folder / name, labels, chest.scan, chest.lungs.box)
+    write_volume(out / case.folder / "regions.nrrd", chest.zones, chest.scan, chest.lungs.box)
+    for name, labels, model in zip(MAPS, maps, models, strict=False):
+        note = SIMULATED if model.simulated else ""
+        write_volume(out / case.folder / name, labels, chest.scan, chest.lungs.box, note)
     shares = _shares(chest, classes, maps)
     rows = [
         {"scan": case.name, "region": region, **_rounded(shares[region] | density)}

@@ -34,6 +34,12 @@ def cleaned_path(table: Path) -> Path:
     return table.with_name(f"{table.stem}.cleaned.csv")
 
 
+def picked_path(table: Path) -> Path:
+    """The table itself, unless it is the cleaned table of a set, which each decision rewrites."""
+    picked = table.with_name(table.name.replace(".cleaned.csv", ".csv"))
+    return picked if picked.exists() and log_path(picked).exists() else table
+
+
 def question(roi: Roi) -> Question:
     """The position is part of the key, as a decision says nothing of where an ROI is moved to."""
     return Question("{} at {:z.1f} {:z.1f} {:z.1f}".format(roi.id, *roi.ras), roi.label)

@@ -75,7 +75,7 @@ def write_report(path: Path, findings: Findings, counts: Sequence[Array], settin
         _grid(findings.grid) if findings.grid else None,
         section(
             "Dissimilarity matrices",
-            paragraph("ROIs are in class order. Dark is alike: a tight class is a dark block."),
+            paragraph("ROIs are in class order. A tight class is a dark block."),
             *(_matrices(name, own) for name, own in zip(SETS, counts, strict=True)),
         ),
         paragraph(f"{settings}."),
@@ -106,7 +106,7 @@ def _svms(rows: Rows) -> Html:
     return section(
         "The paper's seven untuned SVMs",
         paragraph(
-            "Stratified 10-fold accuracy, each set against its own labels. It rises by construction "
+            "Stratified 10-fold accuracy, each set against its own labels. It is bound to rise "
             "when hard ROIs are removed, and a subject's ROIs are on both sides of a fold."
         ),
         table(headed(rows)),

@@ -1,0 +1,67 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.neighbors import KNeighborsClassifier
+
+from emphysema_core.errors import InputError
+from emphysema_relearn import classifiers, validation
+from emphysema_relearn.rois import read_rois, write_rois
+from emphysema_relearn.study import study
+
+
+def cleaned_copy(table, change):
+    write_rois(table.with_name("cleaned.csv"), change(read_rois(table)))
+    return table, table.with_name("cleaned.csv"), table.with_name("out")
+
+
+def test_removing_wrong_rois_flatters_cross_validation_but_not_the_honest_figure(
+    table, monkeypatch
+):
+    monkeypatch.setattr(validation, "FOLDS", 3)
+    paths = cleaned_copy(table, lambda rois: rois[:1] + rois[2:51] + rois[52:])
+    found = study(*paths)
+    assert len({(row["classifier"], row["dissimilarity"]) for row in found.grid}) == 42
+    svms = [row for row in found.grid if row["classifier"] == "SVM"]
+    assert all(90 < row["original_percent"] <= 96.3 < row["cleaned_percent"] for row in svms)
+    assert all(r["cleaned_support_vectors"] < r["original_support_vectors"] for r in found.svms)
+    original, cleaned = found.held_out[:2]
+    assert (original["rois"], original["cleaned_percent"], original["gain"]) == (54, 96.3, 0)
+    assert (cleaned["rois"], cleaned["cleaned_percent"], cleaned["subjects"]) == (52, 100, 3)
+    assert (paths[2] / "report.html").read_text("utf-8").count("<img") == 14
+
+
+def test_few_rois_of_one_subject_give_a_result_that_says_so(table):
+    write_rois(table, [replace(roi, subject="A") for roi in read_rois(table)[::14]])
+    paths = cleaned_copy(table, lambda rois: rois)
+    found = study(*paths, grid=False)
+    assert found.held_out == []
+    assert "fewer ROIs than the 10 folds" in found.notes[0]
+    assert "needs two or more subjects" in (paths[2] / "report.html").read_text("utf-8")
+
+
+def test_tables_with_no_roi_in_common_are_refused(table):
+    paths = cleaned_copy(table, lambda rois: [replace(roi, ras=(-1, -1, 0)) for roi in rois])
+    with pytest.raises(InputError, match="no ROI in common"):
+        study(*paths)
+
+
+def test_folds_test_each_roi_once_and_spread_each_class_evenly():
+    labels = np.repeat([0, 1, 2], [20, 33, 4])
+    tests = [test for _, test in validation.stratified_folds(labels, 0)]
+    assert sorted(np.concatenate(tests)) == list(range(57))
+    assert np.ptp([np.bincount(labels[test], minlength=3) for test in tests], axis=0).max() == 1
+
+
+def test_nearest_neighbours_equal_scikit_learns():
+    rng = np.random.default_rng(0)
+    train, labels, test = rng.random((40, 5)), rng.integers(3, size=40), rng.random((30, 5))
+    ours = dict(classifiers.nearest_neighbours(train, labels, test, 0))["k = 5"]
+    assert np.array_equal(ours, KNeighborsClassifier(5).fit(train, labels).predict(test))
+
+
+def test_one_rule_finds_the_one_telling_column():
+    train = np.random.default_rng(0).random((40, 5))
+    labels = (train[:, 3] > np.median(train[:, 3])).astype(int)
+    test = np.array([[1, 1, 1, 0, 1], [0, 0, 0, 1, 0]])
+    assert dict(classifiers.one_rule(train, labels, test, 0))["4 bins"].tolist() == [0, 1]
