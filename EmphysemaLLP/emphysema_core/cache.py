@@ -14,7 +14,7 @@ from emphysema_core import __version__
 from emphysema_core.arrays import Array
 from emphysema_core.case import Case
 from emphysema_core.errors import InputError
-from emphysema_core.files import replacing
+from emphysema_core.files import digest, replacing
 from emphysema_core.folders import visible_files
 from emphysema_core.image_formats import image_files
 from emphysema_core.threads import in_threads
@@ -47,7 +47,12 @@ def clear_cache() -> None:
         entry.unlink(missing_ok=True)
 
 
-def cached(case: Case, settings: str, compute: Callable[[], dict[str, Array]]) -> dict[str, Array]:
+def cached(
+    case: Case,
+    settings: str,
+    compute: Callable[[], dict[str, Array]],
+    still_good: Callable[[dict[str, Array]], bool] = bool,
+) -> dict[str, Array]:
     """What `compute` gave for these files and settings before, or else gives now.
 
     Names and scores are no part of the key. An unreadable or unwritable entry only costs time.
@@ -58,7 +63,8 @@ def cached(case: Case, settings: str, compute: Callable[[], dict[str, Array]]) -
     except OSError:
         return compute()  # Its refusal says best what is wrong with the file.
     with suppress(Exception), entry.open("rb") as file, np.load(file) as stored:
-        return dict(stored)
+        if still_good(arrays := dict(stored)):
+            return arrays
     arrays = compute()
     with suppress(InputError, OSError):
         if _stamps(case) == before:
@@ -80,19 +86,14 @@ def _stamps(case: Case) -> list[tuple[int, int]]:
 
 def _key(case: Case, settings: str) -> str:
     contents = [
-        sorted(in_threads(_digest, _files(path))) for path in (case.ct, case.lungs, case.regions)
+        sorted(in_threads(digest, _files(path))) for path in (case.ct, case.lungs, case.regions)
     ]
     parts = _code_version(), contents, case.series, case.levels_mm, settings
     return hashlib.sha256(ascii(parts).encode()).hexdigest()
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @cache
 def _code_version() -> list[str]:
     """The source counts too, since a checkout changes without a new version number."""
     sources = sorted(Path(__file__).parents[1].glob("emphysema_*/*.py"))
-    return [__version__, *map(_digest, sources)]
+    return [__version__, *map(digest, sources)]

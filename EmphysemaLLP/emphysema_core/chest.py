@@ -35,7 +35,7 @@ def open_chest(case: Case, rule: str) -> Chest:
         from emphysema_core.masks import read_zone_map
 
         return Chest(scan, lungs, read_zone_map(case.regions, scan, lungs))
-    with _naming(case):
+    with naming(case):
         return Chest(scan, lungs, split_zones(scan, lungs, rule, case.levels_mm))
 
 
@@ -51,16 +51,16 @@ def open_lungs(case: Case) -> tuple[Scan, Lungs]:
         labels = None if case.lungs is None else read_labels(case.lungs)
     scan = reading.result()
     if labels is None:
-        with _naming(case):
+        with naming(case):
             return scan, find_lungs(scan)
     lungs = lungs_of(labels, scan)
-    with _naming(case):
+    with naming(case):
         check_orientation(scan, lungs, given=labels.names_sides)
     return scan, lungs
 
 
 @contextmanager
-def _naming(case: Case) -> Iterator[None]:
+def naming(case: Case) -> Iterator[None]:
     """Code that works on arrays cannot say which file it refuses."""
     try:
         yield

@@ -1,6 +1,7 @@
 """The cases that an input names: a CT file, a DICOM folder, a folder of scans or a cohort table."""
 
 import os
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +15,9 @@ from emphysema_core.tables import Row, Table, read_table
 
 TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 LEVELS = ("upper_level_mm", "lower_level_mm")
-COLUMNS = ("ct", "scan", "series", "lungs", "regions", *LEVELS, "subject", "rater", *REGIONS)
-UNSCORED = ("", "-", "–", "na", "n/a", "#n/a", "nan", "null")
+OPTIONAL = ("series", "lungs", "regions", *LEVELS, "subject", *REGIONS)
+COLUMNS = ("ct", "scan", "rater", *OPTIONAL)
+MISSING = ("-", "–", "na", "n/a", "#n/a", "nan", "null")
 
 Scores = dict[str, dict[str, Interval]]
 
@@ -40,7 +42,21 @@ def read_cohort_table(path: Path) -> Table:
             f"{path}: with no other zone beside them, RL and LL may be lungs or lower zones. "
             "Write the headers out, as in right_lung or right_lower."
         )
-    return table
+    spellings: dict[tuple[str, str], str] = {}
+
+    def tidy(column: str, text: str) -> str:
+        # Two spellings of one subject would put that person on both sides of a validation fold.
+        if column in ("subject", "rater"):
+            text = spellings.setdefault((column, folded(text)), text)
+        return "" if column in OPTIONAL and text.casefold() in MISSING else text
+
+    rows = [Row(row.line, {key: tidy(key, row[key]) for key in row.cells}) for row in table.rows]
+    return replace(table, rows=rows)
+
+
+def folded(name: str) -> str:
+    """The form in which two spellings of a name are equal."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def read_cases(
@@ -94,7 +110,7 @@ def rows_by_scan(table: Table) -> dict[str, list[Row]]:
     named: dict[str, tuple[tuple[Path, str | None], Row]] = {}
     for scan, row in zip(scans, table.rows, strict=True):
         if row["scan"]:
-            other_scan, other = named.setdefault(row["scan"].casefold(), (scan, row))
+            other_scan, other = named.setdefault(folded(row["scan"]), (scan, row))
             if other_scan != scan:
                 raise InputError(
                     f"{table.where(row, 'scan')}: row {other.line} gives the name "
@@ -105,7 +121,7 @@ def rows_by_scan(table: Table) -> dict[str, list[Row]]:
     names.update(zip(nameless, unique_names(nameless, list(named)), strict=True))
     groups: dict[str, list[Row]] = {}
     for scan, row in zip(scans, table.rows, strict=True):
-        name = named[row["scan"].casefold()][1]["scan"] if row["scan"] else names[scan]
+        name = named[folded(row["scan"])][1]["scan"] if row["scan"] else names[scan]
         groups.setdefault(name, []).append(row)
     return groups
 
@@ -151,7 +167,7 @@ def _scores(table: Table, rows: list[Row], scale: str | None) -> Scores:
     scores: Scores = {}
     for row in rows:
         for region in REGIONS:
-            if row[region].casefold() in UNSCORED:
+            if not row[region]:
                 continue
             try:
                 score = parse_score(row[region], scale)

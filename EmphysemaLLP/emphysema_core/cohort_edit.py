@@ -4,7 +4,14 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from emphysema_core.cohort import COLUMNS, read_cases, read_cohort_table, row_scan, rows_by_scan
+from emphysema_core.cohort import (
+    COLUMNS,
+    folded,
+    read_cases,
+    read_cohort_table,
+    row_scan,
+    rows_by_scan,
+)
 from emphysema_core.errors import InputError
 from emphysema_core.folders import unique_names
 from emphysema_core.regions import REGIONS, ZONES
@@ -72,9 +79,9 @@ def add_scan(
             update_table(table, {row.line: cells for row in rows})
             return known
     wanted = (name or "").strip() or unique_names([scan], list(groups))[0]
-    taken = {known.casefold() for known in groups}
+    taken = {folded(known) for known in groups}
     numbered = (f"{wanted}-{number}" for number in range(2, len(taken) + 2))
-    name = next(each for each in (wanted, *numbered) if each.casefold() not in taken)
+    name = next(each for each in (wanted, *numbered) if folded(each) not in taken)
     cells |= {"scan": name, "ct": path_cell(ct, path)} | ({"series": series} if series else {})
     update_table(table, {_next_line(table): cells})
     return name
@@ -87,7 +94,7 @@ def set_scores(path: Path, name: str, rater: str, scores: Mapping[str, Interval 
     cells = {region: score.text if score else "" for region, score in scores.items()}
     if rater:
         cells["rater"] = rater
-    own = [row for row in rows if row["rater"] == rater]
+    own = [row for row in rows if folded(row["rater"]) == folded(rater)]
     free = [row for row in rows if not any(row[column] for column in PER_RATER)]
     if own or free:
         update_table(table, {row.line: cells for row in own or free[:1]})

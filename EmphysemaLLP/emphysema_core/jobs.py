@@ -64,3 +64,10 @@ def attempt(job: Job[Result], case: Case, progress: Progress) -> Result | Failur
         logging.getLogger(__name__).debug("Job failed", exc_info=True)
         cause = f"{type(error).__name__}: {error}"
         return Failure(case, f"{case.ct} met an unexpected error ({cause}). Please report it.")
+
+
+def require_results(results: Sequence[object], failures: Sequence[Failure]) -> None:
+    """Refuse, with the first causes, if no scan gave a result."""
+    if not results:
+        more = [f"And {len(failures) - 10} more scans failed."] if len(failures) > 10 else []
+        raise InputError("\n".join([failure.cause for failure in failures[:10]] + more))

@@ -51,7 +51,7 @@ class Table:
 
     def number(self, row: Row, column: str) -> float | None:
         """The cell's number, written with a decimal point or comma. None if the cell is empty."""
-        text = row[column].replace("−", "-")
+        text = unicodedata.normalize("NFKC", row[column]).replace("−", "-")
         if not text:
             return None
         if re.fullmatch(NUMBER, text) and math.isfinite(value := float(text.replace(",", "."))):

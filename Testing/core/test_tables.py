@@ -81,6 +81,7 @@ def clean_cases(folder):
         CLEAN.replace("%,,low", "%,NA,low"),
         CLEAN.replace("007,B,-20.5,-90", ",B,,"),
         CLEAN + CLEAN.splitlines()[1],
+        CLEAN.replace("008,A,,,", "008,a,NA,n/a,"),
         "CT\n" + CLEAN + CLEAN,
     ],
 )
@@ -106,6 +107,13 @@ def test_a_score_that_became_a_date_is_refused_by_its_cell(tmp_path):
 def test_a_formula_that_was_never_calculated_is_not_read_as_empty(tmp_path):
     path = workbook(tmp_path, [["ct", "RU"], ["a.nrrd", '="6-"&25']])
     refusal(path, "cell B2", read_cases, path)
+
+
+def test_spellings_of_one_subject_are_one_subject(tmp_path):
+    path = table(tmp_path, "ct,subject,lungs\na,Zoë 1,NA\nb,ZOE\u0308  1,\nc,NA,\n")
+    cases = read_cases(path)
+    assert [case.subject for case in cases] == ["Zoë 1", "Zoë 1", "c"]
+    assert cases[0].lungs is None
 
 
 def test_bare_numbers_need_a_scale(tmp_path):
