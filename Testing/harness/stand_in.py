@@ -15,7 +15,7 @@ from importlib import metadata
 import slicer
 import vtk
 from packaging.requirements import Requirement
-from PySide6 import QtWidgets
+from PySide6 import QtCore, QtWidgets
 
 from harness import slicer_widgets
 from harness.strict_qt import ProxyClass, qt_module, wrap
@@ -122,6 +122,12 @@ def _make_scene(folder):
         logic.SetMRMLScene(scene)
         application.SetModuleLogic(name.title(), logic)
         setattr(slicer.modules, name, types.SimpleNamespace(logic=lambda logic=logic: logic))
+    for file in "GenericColors", "GenericAnatomyColors", "Viridis":
+        colours = slicer.vtkMRMLColorTableNode()
+        colours.SetTypeToLabels()
+        colours.SetSingletonTag(f"File{file}.txt")
+        colours.SetSaveWithScene(False)
+        scene.AddNode(colours)
     slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(scene)
     for name, plane in ("Red", "Axial"), ("Yellow", "Sagittal"), ("Green", "Coronal"):
         for kind in "vtkMRMLSliceCompositeNode", "vtkMRMLSliceNode":
@@ -134,8 +140,14 @@ def _make_scene(folder):
     return application
 
 
+def _print_unless_about_offscreen(kind, context, message):
+    if not message.startswith("This plugin does not support"):
+        print(message, file=sys.stderr)
+
+
 def install():
     os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    QtCore.qInstallMessageHandler(_print_unless_about_offscreen)
     qt_application = QtWidgets.QApplication([])
     folder = tempfile.mkdtemp(prefix="slicer-stand-in-")
     atexit.register(shutil.rmtree, folder)
@@ -146,6 +158,7 @@ def install():
         layoutManager=lambda: None,
         processEvents=qt_application.processEvents,
         temporaryPath=f"{folder}/temporary",
+        userSettings=lambda: wrap(QtCore.QSettings(f"{folder}/s.ini", QtCore.QSettings.IniFormat)),
         topLevelWidgets=lambda: wrap(qt_application.topLevelWidgets()),
     )
     editor = types.SimpleNamespace(editor=SegmentEditor())

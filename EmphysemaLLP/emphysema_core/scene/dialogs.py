@@ -1,11 +1,16 @@
 """Asking for files and folders. Closing a dialog cancels the action that opened it."""
 
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import qt
 import slicer
+from slicer.i18n import tr as _
 
 from emphysema_core.errors import Cancelled
+from emphysema_core.scene.volumes import unused_path
 
 
 def _chosen(answer: str) -> Path:
@@ -34,3 +39,19 @@ def ask_new_file(title: str, suggestion: Path, name_filter: str) -> Path:
 def open_outside(path: Path) -> None:
     """Open a report in the browser, or a folder in the file manager."""
     qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))
+
+
+@contextmanager
+def new_folder(name: str) -> Iterator[Path]:
+    """A folder inside one that the user picks, so nothing is overwritten. It goes on failure."""
+    folder = unused_path(ask_folder(_("Choose where to put the results")), name, "")
+    try:
+        yield folder
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+def open_report(folder: Path) -> str:
+    open_outside(folder / "report.html")
+    return str(_("The results are in {folder}.").format(folder=folder))

@@ -1,6 +1,8 @@
 """Result nodes. They sit in a folder under their scan, and a new run replaces them."""
 
+import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,8 +11,11 @@ import vtk
 from vtkmodules.util.numpy_support import numpy_to_vtk
 
 from emphysema_core.scene.volumes import Voxels, is_warped
+from emphysema_core.tables import NUMBER, read_table
 
 OWNER, ROLE, SCAN = "Emphysema.Owner", "Emphysema.Role", "EmphysemaScan"
+# These stay text even if they look like numbers, so that 007 keeps its zeros.
+NAMES = ("scan", "subject", "rater", "kernel", "label", "model", "version")
 Colour = Sequence[float]
 """Red, green and blue, 0 to 1."""
 
@@ -135,15 +140,29 @@ class Results:
         return self.add(role, name, node)
 
 
+def read_rows(path: Path) -> list[dict[str, Any]]:
+    """The rows of a result table, with floats in its columns of numbers and None for empty."""
+    table = read_table(path, ["region"])
+    rows: list[dict[str, Any]] = [
+        {column: row[column] or None for column in table.columns} for row in table.rows
+    ]
+    for column in table.columns.keys() - NAMES:
+        filled = [row for row in rows if row[column]]
+        if all(re.fullmatch(NUMBER, row[column]) and "," not in row[column] for row in filled):
+            for row in filled:
+                row[column] = float(row[column])
+    return rows
+
+
 def table_rows(node: Any) -> list[dict[str, Any]]:
-    """A table node as one dict a row, with None for a missing number."""
+    """A table node as one dict a row, with None for an empty cell."""
     table = node.GetTable()
     columns = [table.GetColumn(index) for index in range(table.GetNumberOfColumns())]
     rows = [
         {column.GetName(): column.GetValue(row) for column in columns}
         for row in range(table.GetNumberOfRows())
     ]
-    return [{name: cell if cell == cell else None for name, cell in row.items()} for row in rows]
+    return [{key: x if x == x != "" else None for key, x in row.items()} for row in rows]
 
 
 def _table_column(name: str, cells: list[object]) -> Any:

@@ -34,6 +34,13 @@ def show_scan(scan: Any, overlay: Any = None, outline: bool = False) -> None:
             node.SetDisplayVisibility(node.GetNodeReference(SCAN) is scan)
 
 
+def shown_volume() -> Any:
+    """The scan in the slice views, or None."""
+    views = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
+    nodes = [view.GetNodeReference("backgroundVolume") for view in views]
+    return next((n for n in nodes if n and n.GetClassName() == "vtkMRMLScalarVolumeNode"), None)
+
+
 def jump_to(ras: Sequence[float]) -> None:
     """Move every slice view to a point, and centre it."""
     for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):

@@ -1,0 +1,44 @@
+"""Slicer's entry to the module. The rest loads at first use, so Slicer starts no slower."""
+
+import pkgutil
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+from slicer.i18n import translate
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule
+
+CLASSES = {
+    "EmphysemaLLPLogic": "emphysema_llp.panel.logic",
+    "EmphysemaLLPTest": "emphysema_llp.panel.self_test",
+    "EmphysemaLLPWidget": "emphysema_llp.panel.widget",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in CLASSES:
+        raise AttributeError(name)
+    return pkgutil.resolve_name(f"{CLASSES[name]}:{name}")
+
+
+class EmphysemaLLP(ScriptedLoadableModule):  # type: ignore[misc]
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        parent.title = _("Emphysema LLP")
+        parent.categories = [translate("qSlicerAbstractCoreModule", "Quantification")]
+        parent.contributors = ["EmphysemaLearning contributors"]
+        parent.helpText = _(
+            "Measures emphysema on chest CT. Choose a CT and click Measure for densitometry in six "
+            "lung zones. Score the zones of a cohort by eye, and it learns from those scores where "
+            "the emphysema is. This is research software, not a medical device."
+        )
+        parent.acknowledgementText = _(
+            "Learning from label proportions follows Ørting and colleagues (2016)."
+        )
+        slicer.app.connect("startupCompleted()", self.registerSample)
+
+    def registerSample(self) -> None:
+        from emphysema_core.scene.samples import register_sample
+
+        icon = self.resourcePath("Icons/EmphysemaLLP.png")
+        register_sample(self.moduleName, _("Scored phantom cohort"), icon)

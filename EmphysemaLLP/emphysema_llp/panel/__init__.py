@@ -1,0 +1,1 @@
+"""The logic and the widgets of the EmphysemaLLP module in Slicer."""

@@ -1,0 +1,232 @@
+"""All that the module does, for its panel and for Slicer's Python console."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, ClassVar
+
+from slicer.i18n import tr as _
+
+from emphysema_core.cohort import Case, read_cases
+from emphysema_core.cohort_edit import set_lungs, set_scores, start_cohort
+from emphysema_core.errors import InputError
+from emphysema_core.scene import views
+from emphysema_core.scene.extras import ensure_extras
+from emphysema_core.scene.logic import Logic
+from emphysema_core.scene.masks import editable_segmentation, write_mask
+from emphysema_core.scene.results import Results, read_rows
+from emphysema_core.scene.samples import sample_folder
+from emphysema_core.scene.sources import load_scan
+from emphysema_core.scores import parse_score
+from emphysema_llp.model import describe_model
+from emphysema_llp.panel import overlays
+from emphysema_llp.panel.inputs import ScanNodes, files_folder
+from emphysema_llp.panel.overlays import OWNER, ScanFiles
+from emphysema_llp.panel.tables import add_loss_chart, add_table
+
+MEASURE = "emphysema_llp.measure:measure"
+PREDICT = "emphysema_llp.prediction:predict"
+File = Path | str
+
+
+class EmphysemaLLPLogic(Logic):
+    """Each method blocks until it is done, and shows what it made.
+
+    `nodes` stands for the other fields of `ScanNodes`: `segments`, `levels`, `zoneMap` and `case`.
+    `options` go to the library function of the same name, and are named as the command's are.
+    """
+
+    DEFAULTS: ClassVar[Mapping[str, object]] = {
+        "rule": "volume",
+        "segments": [],
+        "cohort": "",
+        "rater": "",
+        "scale": None,
+        "scored_regions": "zones",
+        "scoring": False,
+        "rescoring": False,
+        "preset": "default",
+        "learner": None,
+        "seed": 0,
+        "evaluation": "",
+        "rescore_count": 20,
+        "model": "",
+        "overlay": "regions",
+    }
+
+    def measure(
+        self,
+        volumeNode: Any,
+        segmentationNode: Any = None,
+        *,
+        regions: str = "volume",
+        out: File | None = None,
+        **nodes: Any,
+    ) -> Any:
+        """Find lungs and zones, and return the table of densitometry. `out` keeps the files."""
+        scan = ScanNodes(volumeNode, segmentationNode, **nodes)
+        files, rows = self._analyse(MEASURE, scan, out, regions=regions)
+        return self._show(files.add(volumeNode, rows, simulated=False))
+
+    def predict(
+        self,
+        model: File,
+        volumeNode: Any,
+        segmentationNode: Any = None,
+        *,
+        bags: bool = False,
+        out: File | None = None,
+        **nodes: Any,
+    ) -> Any:
+        """Map the emphysema, and return the table of extents and densitometry."""
+        scan = ScanNodes(volumeNode, segmentationNode, **nodes)
+        simulated = describe_model(Path(model)).simulated
+        ensure_extras()
+        files, rows = self._analyse(PREDICT, scan, out, model=Path(model), bags=bags)
+        return self._show(files.add(volumeNode, rows, simulated))
+
+    def showZones(
+        self,
+        volumeNode: Any,
+        segmentationNode: Any = None,
+        *,
+        regions: str = "volume",
+        **nodes: Any,
+    ) -> Any:
+        """Outline the zones for scoring, with no figure in view, and return their label map."""
+        scan = ScanNodes(volumeNode, segmentationNode, **nodes)
+        overlays.show_blind(Results(OWNER, volumeNode))
+        files, _rows = self._analyse(MEASURE, scan, None, regions=regions)
+        results = files.add(volumeNode, None, simulated=False)
+        overlays.show_blind(results)
+        overlays.look_at(results)
+        return results.get("regions")
+
+    def result(self, volumeNode: Any, role: str) -> Any:
+        """The scan's `table`, `lungs`, `regions`, `emphysema`, `probability` or `bags`, or None."""
+        return Results(OWNER, volumeNode).get(role) if volumeNode else None
+
+    def startCohort(self, folder: File, cohort: File) -> None:
+        """Write a new table with an unscored row for each scan and DICOM series in a folder."""
+        with self.job() as job:
+            job.wait(_("Looking for scans"), lambda: start_cohort(Path(folder), Path(cohort)))
+
+    def addToCohort(
+        self, cohort: File, volumeNode: Any, segmentationNode: Any = None, **nodes: Any
+    ) -> str:
+        """Add the scan to a table, which is made if need be, and return its name there."""
+        scan = ScanNodes(volumeNode, segmentationNode, **nodes)
+        with self.job(*scan.all) as job:
+            return scan.add_to(job, Path(cohort))
+
+    def score(self, cohort: File, scan: str, rater: str = "", **scores: str | None) -> None:
+        """Save scores such as `right_upper="6-25%"` for the scan of this name. None clears one."""
+        intervals = {region: parse_score(text) if text else None for region, text in scores.items()}
+        set_scores(Path(cohort), scan, rater, intervals)
+
+    def loadScan(self, case: Case) -> Any:
+        """The volume of a row from `read_cases`. It is loaded unless the scene has it."""
+        with self.job() as job:
+            volume = load_scan(job, case.ct, case.series, case.name)
+        views.show_scan(volume)
+        return volume
+
+    def editLungs(self, volumeNode: Any, segmentationNode: Any = None, **nodes: Any) -> Any:
+        """A new segmentation of the lungs as they are found. It is empty if none are."""
+        if self.result(volumeNode, "lungs") is None:
+            with suppress(InputError):
+                self.showZones(volumeNode, segmentationNode, **nodes)
+        views.show_scan(volumeNode)
+        legend = overlays.legend("lungs")
+        return editable_segmentation(volumeNode, self.result(volumeNode, "lungs"), legend)
+
+    def saveLungs(
+        self,
+        cohort: File,
+        scan: str,
+        volumeNode: Any,
+        segmentationNode: Any,
+        segments: Sequence[str] | None = None,
+    ) -> Path:
+        """Save the segmentation beside the table as the `lungs` of the scan of this name."""
+        with self.job(volumeNode, segmentationNode) as job:
+            folder = files_folder(Path(cohort))
+            path = write_mask(job, segmentationNode, volumeNode, folder, segments)
+        set_lungs(Path(cohort), scan, path)
+        return path
+
+    def train(self, cohort: File, out: File, **options: object) -> Any:
+        """Write a model to `out`, and return the chart of its loss."""
+        ensure_extras()
+        self._call("emphysema_llp.training:train", cohort=Path(cohort), out=Path(out), **options)
+        curves = describe_model(Path(out)).loss_curves
+        chart = add_loss_chart(Results(f"{OWNER} training"), curves)
+        views.show_chart(chart)
+        return chart
+
+    def evaluate(self, cohort: File, out: File, **options: object) -> Any:
+        """Cross-validate into the folder `out`, and return the table of agreement."""
+        ensure_extras()
+        function = "emphysema_llp.evaluation:evaluate"
+        self._call(function, cohort=Path(cohort), out=Path(out), **options)
+        return self._show_table(_("Agreement"), Path(out) / "agreement.csv")
+
+    def measureCohort(self, cohort: File, out: File, **options: object) -> Any:
+        """Measure every scan of a table or folder into `out`, and return their table."""
+        self._call(MEASURE, input=Path(cohort), out=Path(out), **options)
+        return self._show_table(_("Cohort results"), Path(out) / "regions.csv")
+
+    def predictCohort(self, model: File, cohort: File, out: File, **options: object) -> Any:
+        """Predict for every scan of a table or folder into `out`, and return their table."""
+        ensure_extras()
+        self._call(PREDICT, model=Path(model), input=Path(cohort), out=Path(out), **options)
+        return self._show_table(_("Cohort results"), Path(out) / "regions.csv")
+
+    def explain(self, model: File, scans: File, out: File) -> Path:
+        """Write the page of typical patches and feature weights, and return its path."""
+        ensure_extras()
+        function = "emphysema_llp.gallery:explain"
+        self._call(function, model=Path(model), input=Path(scans), out=Path(out))
+        return Path(out) / "report.html"
+
+    def sampleData(self) -> tuple[Path, Any]:
+        """A generated, scored cohort of phantoms, and the volume of one that is not in it."""
+        folder = sample_folder("phantoms")
+        cohort, unseen = folder / "cohort.csv", folder / "unseen.csv"
+        tables = [table for table in (cohort, unseen) if table.exists()]
+        scans = [case.ct for table in tables for case in read_cases(table, scored=False)]
+        if len(tables) < 2 or not all(map(Path.exists, scans)):
+            self._call("emphysema_llp.demo:make_cohort", out=folder)
+        return cohort, self.loadScan(read_cases(unseen)[0])
+
+    def _call(self, function: str, **arguments: object) -> None:
+        with self.job() as job:
+            outcome = job.call(function, **arguments)
+        for failure in outcome["failures"] if outcome else ():
+            self.warn(failure["cause"])
+
+    def _analyse(
+        self, function: str, scan: ScanNodes, out: File | None, **options: object
+    ) -> tuple[ScanFiles, list[dict[str, Any]]]:
+        with self.job(*scan.all) as job:
+            table, folder = scan.write_table(job), Path(out or job.folder / "results")
+            outcome = job.call(function, input=table, out=folder, save_lungs=True, **options)
+            volumes = folder / read_cases(table)[0].folder
+            roles = overlays.roles_made(predicted=function == PREDICT, bags=options.get("bags"))
+            files = job.wait(_("Loading the results"), lambda: ScanFiles.read(volumes, roles))
+            for doubts in outcome.get("doubts", {}).values():
+                for doubt in doubts:
+                    self.warn(doubt)
+            return files, read_rows(folder / "regions.csv")
+
+    def _show(self, results: Results) -> Any:
+        self.choices["scoring"] = self.choices["rescoring"] = False
+        self.choices["overlay"] = overlays.show_results(results)
+        overlays.look_at(results)
+        return results.get("table")
+
+    def _show_table(self, name: str, path: Path) -> Any:
+        self.choices["scoring"] = self.choices["rescoring"] = False
+        table = add_table(Results(f"{OWNER} cohort"), path.stem, name, read_rows(path))
+        views.show_table(table)
+        return table

@@ -1,0 +1,115 @@
+"""The panel's choices, put together as the logic takes them. All sections share one."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+
+from emphysema_core.cohort import Case
+from emphysema_core.errors import InputError
+from emphysema_core.scene.results import Results
+from emphysema_core.scene.segment_list import ticked_segments
+from emphysema_core.scene.sources import loaded_scan
+from emphysema_llp.model import ModelSummary, describe_model
+from emphysema_llp.panel.cohort import OpenCohort
+from emphysema_llp.panel.logic import EmphysemaLLPLogic
+from emphysema_llp.panel.overlays import OWNER
+
+# Marks a volume that was loaded only to be scored, and leaves when the next one comes.
+PASSING = "Emphysema.Passing"
+
+
+class Session:
+    def __init__(self, logic: EmphysemaLLPLogic) -> None:
+        self.logic = logic
+        self.choices = logic.choices
+        self.cohort = OpenCohort(logic.choices)
+
+    @property
+    def volume(self) -> Any:
+        return self.choices.node("volume")
+
+    @property
+    def mask(self) -> Any:
+        return self.choices.node("mask")
+
+    @property
+    def case(self) -> Case | None:
+        return self.cohort.case_of(self.volume)
+
+    @property
+    def results(self) -> Results:
+        return Results(OWNER, self.volume)
+
+    @property
+    def blind(self) -> bool:
+        return bool(self.choices["scoring"] or self.choices["rescoring"])
+
+    @property
+    def segments(self) -> list[str] | None:
+        return ticked_segments(self.choices, "mask")
+
+    def model(self) -> tuple[ModelSummary | None, str]:
+        """The chosen model, or else why there is none."""
+        path = Path(self.choices["model"])
+        if not path.is_file():
+            return None, _("Train a model, or choose a model file.")
+        return _describe(path, path.stat().st_mtime_ns)
+
+    def why_no_scan(self) -> str:
+        return "" if self.volume else str(_("Load a chest CT and choose it above."))
+
+    def nodes(self, rule: str) -> dict[str, Any]:
+        return {
+            "segments": self.segments,
+            "levels": self.choices.node("levels") if rule == "levels" else None,
+            "zoneMap": self.choices.node("zone_map") if rule == "map" else None,
+            "case": self.case,
+        }
+
+    def measure(self, out: Path | None = None) -> None:
+        rule = self.choices["rule"]
+        self.logic.measure(self.volume, self.mask, regions=rule, out=out, **self.nodes(rule))
+
+    def predict(self, out: Path | None = None, bags: bool = False) -> None:
+        model, why_not = self.model()
+        if model is None:
+            raise InputError(why_not)
+        path, nodes = self.choices["model"], self.nodes(model.rule)
+        self.logic.predict(path, self.volume, self.mask, bags=bags, out=out, **nodes)
+
+    def show_zones(self) -> None:
+        rule = self.choices["rule"]
+        self.logic.showZones(self.volume, self.mask, regions=rule, **self.nodes(rule))
+
+    def choose_scan(self, volume: Any) -> None:
+        """Go to another scan, with none of the last one's masks or levels."""
+        last = self.volume
+        if volume is last:
+            return
+        kept = [self.choices.node(name) for name in ("mask", "levels", "zone_map")]
+        for name in "mask", "levels", "zone_map":
+            self.choices.set_node(name, None)
+        self.choices.set_node("volume", volume)
+        if kept[0] and kept[0].IsA("vtkMRMLSegmentationNode"):
+            kept[0].SetDisplayVisibility(False)
+        if last and last.GetAttribute(PASSING) and not any(kept):
+            Results(OWNER, last).clear()
+            slicer.mrmlScene.RemoveNode(last)
+
+    def open_case(self, case: Case) -> None:
+        was_loaded = loaded_scan(case.ct, case.series) is not None
+        volume = self.logic.loadScan(case)
+        if not was_loaded:
+            volume.SetAttribute(PASSING, "yes")
+        self.choose_scan(volume)
+
+
+@lru_cache(maxsize=1)
+def _describe(path: Path, stamp: int) -> tuple[ModelSummary | None, str]:
+    try:
+        return describe_model(path), ""
+    except InputError as error:
+        return None, str(error)

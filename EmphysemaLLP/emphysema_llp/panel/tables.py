@@ -1,0 +1,46 @@
+"""Result tables and the loss plot, as nodes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+
+from emphysema_core import colours
+from emphysema_core.scene.results import Results
+from emphysema_llp.panel.texts import COLUMN_TITLES
+
+
+def add_table(results: Results, role: str, name: str, rows: list[dict[str, Any]]) -> Any:
+    """A table node that has the file's column names, and readable titles over the main ones."""
+    one_scan = results.scan is not None
+    first = [column for column in COLUMN_TITLES if column in rows[0]] if one_scan else []
+    node = results.table(role, name, [dict.fromkeys(first) | row for row in rows])
+    for column in COLUMN_TITLES.keys() & rows[0].keys():
+        node.SetColumnTitle(column, COLUMN_TITLES[column])
+    return node
+
+
+def add_loss_chart(results: Results, curves: Mapping[str, Sequence[float]]) -> Any:
+    results.clear()
+    steps = range(max(map(len, curves.values()), default=0))
+    rows = [
+        {"step": at + 1} | {name: each[at] for name, each in curves.items() if at < len(each)}
+        for at in steps
+    ]
+    table = results.table("table", _("Training loss table"), rows)
+    chart = results.add("chart", _("Training loss"), slicer.vtkMRMLPlotChartNode())
+    chart.SetTitle(_("Training loss"))
+    chart.SetXAxisTitle(_("Step"))
+    chart.SetYAxisTitle(_("Loss"))
+    chart.SetLegendVisibility(len(curves) > 1)
+    for index, name in enumerate(curves):
+        series = results.add(f"series {name}", name, slicer.vtkMRMLPlotSeriesNode())
+        series.SetAndObserveTableNodeID(table.GetID())
+        series.SetPlotType(series.PlotTypeScatter)
+        series.SetXColumnName("step")
+        series.SetYColumnName(name)
+        series.SetMarkerStyle(series.MarkerStyleNone)
+        series.SetColor(*colours.rgb(colours.colour(index)))
+        chart.AddAndObservePlotSeriesNodeID(series.GetID())
+    return chart

@@ -1,0 +1,110 @@
+"""What only the real window can show."""
+
+import gc
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import qt
+import slicer
+
+from harness.fixtures import IN_APPLICATION
+from harness.user import click, during_work
+
+pytestmark = pytest.mark.skipif(
+    not IN_APPLICATION, reason="runs inside the Slicer that SLICER names"
+)
+LARGEST_SCAN = Path(__file__).parents[3] / "shared/data/ct/LIDC-IDRI-0009.nrrd"
+
+
+def resident_mb():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e6
+
+
+def observers(subject):
+    return str(subject).count("vtkObserver")
+
+
+@pytest.fixture
+def trained(panel):
+    click(panel, "demo", warning="")
+    return panel
+
+
+@pytest.mark.skipif(not Path("/proc").exists(), reason="reads memory as Linux tells it")
+def test_twenty_runs_leave_nothing_behind(trained, scene, tmp_path, monkeypatch):
+    from application.steps import logged_errors
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    errors, states, memory = logged_errors(), [], []
+    for _run in range(20):
+        click(trained, "predict", warning="")
+        gc.collect()
+        items = scene.GetSubjectHierarchyNode().GetNumberOfItems()
+        watchers = observers(scene), observers(trained.session.volume)
+        states.append((scene.GetNumberOfNodes(), items, watchers))
+        memory.append(resident_mb())
+    assert set(states) == {states[0]}
+    assert min(memory[-5:]) - max(memory[:5]) < 20, memory
+    assert (list(tmp_path.iterdir()), logged_errors()) == ([], errors)
+
+
+def test_cancel_at_every_step_then_run_again(trained, scene):
+    trained.session.results.clear()
+    steps, count = [], scene.GetNumberOfNodes()
+
+    def is_new(step):
+        return step not in steps and not steps.append(step)
+
+    while True:
+        timer = during_work(trained, trained.status.cancel_button.click, is_new)
+        outcome = click(trained, "predict", warning="")
+        timer.stop()
+        if outcome != "Cancelled.":
+            break
+        assert scene.GetNumberOfNodes() == count
+    assert len(steps) > 3
+    assert trained.logic.result(trained.session.volume, "emphysema")
+
+
+def test_work_goes_on_in_another_module(panel):
+    _timer = during_work(panel, lambda: slicer.util.selectModule("Data"))
+    click(panel, "measure")
+    assert slicer.util.selectedModule() == "Data"
+    assert panel.logic.result(panel.session.volume, "table")
+
+
+def test_sample_data_opens_the_cohort(open_panel):
+    [source, *_] = slicer.modules.sampleDataSources["Emphysema"]
+    source.customDownloader(source)
+    panel = open_panel("EmphysemaLLP")
+    assert panel.ui["train"].enabled
+    assert panel.logic.result(panel.session.volume, "table")
+
+
+def test_the_panel_fits_a_laptop(trained, cohort):
+    trained.cohort.section.box.collapsed = False
+    click(trained, "score")
+    assert trained.parent.minimumSizeHint.width() <= 450
+    trained.cohort.section.box.collapsed = True
+    slicer.app.processEvents()
+    assert trained.parent.sizeHint.height() <= 650
+
+
+@pytest.mark.skipif(not LARGEST_SCAN.exists(), reason="needs the real scans in ../shared")
+@pytest.mark.parametrize("button", ["measure", "predict"])
+def test_the_window_never_freezes_for_half_a_second(trained, button):
+    trained.ui["volume"].setCurrentNode(slicer.util.loadVolume(str(LARGEST_SCAN)))
+    slicer.util.forceRenderAllViews()
+    slicer.app.processEvents()
+    timer, ticks = qt.QTimer(), [time.monotonic()]
+    timer.connect("timeout()", lambda: ticks.append(time.monotonic()))
+    timer.start(10)
+    click(trained, button, warning="")
+    settled = len(ticks) + 30
+    while len(ticks) < settled:
+        slicer.app.processEvents()
+    timer.stop()
+    assert np.diff(ticks).max() < 0.5

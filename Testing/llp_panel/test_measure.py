@@ -1,0 +1,129 @@
+import numpy as np
+import pytest
+import qt
+import slicer
+
+from emphysema_core.scene.results import read_rows, table_rows
+from emphysema_core.scene.volumes import Voxels, displayed_voxels
+from emphysema_llp.measure import measure
+from harness.user import add_volume, click, during_work, shown_layers
+
+
+def figures(panel, column="volume_ml"):
+    rows = table_rows(panel.logic.result(panel.session.volume, "table"))
+    return {row["region"]: row[column] for row in rows}
+
+
+def true_sides(phantom):
+    sides = np.zeros(phantom.scan.hu.shape, np.uint8)
+    sides[phantom.lungs.box] = phantom.lungs.sides
+    return sides
+
+
+def add_segmentation(volume, masks):
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", "Mask")
+    node.CreateDefaultDisplayNodes()
+    node.SetReferenceImageGeometryParameterFromVolumeNode(volume)
+    for name, mask in masks.items():
+        node.GetSegmentation().AddEmptySegment(name, name)
+        slicer.util.updateSegmentBinaryLabelmapFromArray(mask.astype(np.uint8), node, name, volume)
+    return node
+
+
+def test_every_control_has_a_tooltip_and_disabled_buttons_say_why(open_panel):
+    panel = open_panel("EmphysemaLLP")
+    controls = {n: w for n, w in panel.ui.items() if not w.inherits("QLabel")}
+    assert [name for name, widget in controls.items() if not widget.toolTip] == []
+    for name in "measure", "train", "predict", "export", "next":
+        assert not controls[name].enabled
+        assert len(controls[name].toolTip.splitlines()) == 2
+
+
+def test_the_panel_shows_and_exports_the_commands_numbers(
+    panel, volume, phantom, answers, tmp_path
+):
+    click(panel, "measure")
+    assert shown_layers() == (volume, None, panel.logic.result(volume, "regions"))
+    assert volume.GetDisplayNode().GetLevel() == -600
+    Voxels.on_grid(phantom.scan.hu, phantom.scan.grid.affine).write(tmp_path / "Zoë 007.nrrd")
+    measure(tmp_path / "Zoë 007.nrrd", tmp_path / "command")
+    assert table_rows(panel.logic.result(volume, "table")) == read_rows(
+        tmp_path / "command/regions.csv"
+    )
+
+    count = slicer.mrmlScene.GetNumberOfNodes()
+    answers.paths.append(tmp_path)
+    click(panel, "export")
+    out = tmp_path / "Zoë 007 results"
+    assert answers.opened == [(out / "report.html").as_posix()]
+    exported = Voxels.read(out / "Zoë 007/regions.nrrd").array
+    assert np.array_equal(exported, displayed_voxels(panel.logic.result(volume, "regions")).array)
+    assert slicer.mrmlScene.GetNumberOfNodes() == count
+
+
+def test_a_segmentation_is_read_as_it_is_now_and_as_it_is_ticked(panel, volume, phantom):
+    sides, voxel_ml = true_sides(phantom), phantom.scan.grid.voxel_ml
+    mask = add_segmentation(volume, {"right lung": sides == 1, "blob": sides == 2})
+    panel.ui["mask"].setCurrentNode(mask)
+    panel.ui["pick_segments"].setChecked(True)
+    click(panel, "measure")
+    assert figures(panel)["right_lung"] == pytest.approx(np.sum(sides == 1) * voxel_ml, abs=0.1)
+    assert figures(panel)["left_lung"] is None
+
+    sides[: len(sides) // 2][sides[: len(sides) // 2] == 2] = 0
+    slicer.util.updateSegmentBinaryLabelmapFromArray(np.uint8(sides == 2), mask, "blob", volume)
+    panel.ui["segments"].item(1).setCheckState(qt.Qt.Checked)
+    click(panel, "measure")
+    assert figures(panel)["both_lungs"] == pytest.approx(np.sum(sides > 0) * voxel_ml, abs=0.1)
+
+
+def test_scan_mask_and_levels_under_transforms_are_measured_as_displayed(panel, volume, phantom):
+    sides = true_sides(phantom)
+    mask = add_segmentation(volume, {"right lung": sides == 1, "left lung": sides == 2})
+    levels = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode")
+    upper, lower = 2 * len(sides) // 3, len(sides) // 3
+    for index in lower, upper:
+        levels.AddControlPoint(phantom.scan.grid.to_ras(np.array([index - 0.5, 0, 0])))
+    transform = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    matrix = np.diag([1.1, 1, 1, 1])
+    matrix[:3, 3] = 30, -20, 500
+    slicer.util.updateTransformMatrixFromArray(transform, matrix)
+    for node in volume, mask, levels:
+        node.SetAndObserveTransformNodeID(transform.GetID())
+    panel.ui["mask"].setCurrentNode(mask)
+    panel.ui["rule"].setCurrentIndex(2)
+    panel.ui["levels"].setCurrentNode(levels)
+    click(panel, "measure")
+    expected = np.sum(sides[lower:upper] == 1) * phantom.scan.grid.voxel_ml * 1.1
+    assert figures(panel)["right_middle"] == pytest.approx(expected, abs=0.1)
+
+    levels.UnsetNthControlPointPosition(0)
+    click(panel, "measure", warning="Place two")
+
+
+def test_bad_input_gets_one_plain_message_and_no_nodes(panel, phantom, scene):
+    mri = add_volume(phantom.scan.hu + 1024, phantom.scan.grid.affine, "MR <b>head")
+    panel.ui["volume"].setCurrentNode(mri)
+    count = scene.GetNumberOfNodes()
+    click(panel, "measure", warning="head.nrrd is not CT")
+    assert scene.GetNumberOfNodes() == count
+
+
+@pytest.mark.parametrize("event", ["cancel", "delete the scan", "close the scene"])
+def test_interrupted_work_leaves_no_results(panel, volume, scene, event):
+    events = {
+        "cancel": panel.status.cancel_button.click,
+        "delete the scan": lambda: scene.RemoveNode(volume),
+        "close the scene": lambda: scene.Clear(0),
+    }
+    _timer = during_work(panel, events[event])
+    assert click(panel, "measure") == "Cancelled."
+    assert not scene.GetNumberOfNodesByClass("vtkMRMLLabelMapVolumeNode")
+    assert panel.ui["measure"].enabled == (event == "cancel")
+
+
+def test_the_modules_self_test_passes(scene):
+    from EmphysemaLLP import EmphysemaLLPTest
+
+    EmphysemaLLPTest().runTest()
+    assert scene.GetNumberOfNodesByClass("vtkMRMLTableNode") == 1
