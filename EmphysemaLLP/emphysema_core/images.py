@@ -1,5 +1,6 @@
 """Voxels and their place in the patient, from NRRD, NIfTI and MetaImage files."""
 
+import locale
 import math
 import re
 import zlib
@@ -87,12 +88,15 @@ def read_image(path: Path) -> Image:
 def _read(path: Path, kind: str) -> Image:
     layout = read_layout(path)
     stored_bytes = layout.file.stat().st_size
+    # The NRRD reader takes 2.5 for 2 once a host program, such as Qt, has set decimal commas.
+    if locale.localeconv()["decimal_point"] != ".":
+        locale.setlocale(locale.LC_NUMERIC, "C")
     reader = sitk.ImageFileReader()
     reader.SetGlobalWarningDisplay(False)
     reader.SetImageIO(kind)
     reader.SetFileName(itk_name(path))
     reader.ReadImageInformation()
-    header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+    header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys() if key.isascii()}
     values = reader.GetNumberOfComponents()
     count = math.prod(reader.GetSize()) * values
     check_size(path, count)

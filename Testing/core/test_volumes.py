@@ -1,17 +1,20 @@
 import gzip
 import os
+import shutil
 import struct
 import subprocess
 import sys
 import zlib
+from contextlib import suppress
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from core.saving import image, phantom, refusal, save
+from emphysema_core.errors import InputError
 from emphysema_core.scan import Acquisition
 from emphysema_core.volumes import read_scan, write_volume
 
@@ -217,3 +220,41 @@ for path in sys.argv[1:]:
     causes = ["the limit is", "cut short", "the limit is", "not valid text"]
     for cause, message in zip(causes, run.stdout.splitlines(), strict=True):
         assert cause in message
+
+
+@settings(max_examples=100)
+@given(
+    st.sampled_from(["nrrd", "nii", "mha"]),
+    st.dictionaries(st.integers(0, 350), st.integers(0, 255), max_size=3),
+)
+def test_a_damaged_header_gives_a_scan_or_the_plain_refusal(tmp_path_factory, ending, damage):
+    path = save(tmp_path_factory.getbasetemp() / f"damaged.{ending}", HU)
+    data = bytearray(path.read_bytes())
+    for at, value in damage.items():
+        data[at] = value
+    path.write_bytes(data)
+    with suppress(InputError):
+        assert read_scan(path).grid.voxel_ml > 0
+
+
+def test_a_locale_with_decimal_commas_changes_no_number(tmp_path):
+    define = ["localedef", "-i", "de_DE", "-f", "UTF-8", tmp_path / "de_DE.UTF-8"]
+    if not shutil.which("localedef") or subprocess.run(define).returncode:
+        pytest.skip("needs localedef and its German locale")
+    script = """
+import locale, pathlib
+from emphysema_core.tables import read_table, write_table
+from emphysema_core.volumes import read_scan, write_volume
+locale.setlocale(locale.LC_ALL, "de_DE.UTF-8")
+write_table(pathlib.Path("a.csv"), [{"x": 1234.5}])
+table = read_table(pathlib.Path("a.csv"), ["x"])
+print(locale.str(0.5), table.rows[0]["x"], table.number(table.rows[0], "x"))
+scan = read_scan("a.nrrd")
+locale.setlocale(locale.LC_ALL, "de_DE.UTF-8")
+write_volume(pathlib.Path("b.nrrd"), scan.hu, scan, (slice(None),) * 3)
+"""
+    save(tmp_path / "a.nrrd", image(HU, (2.5, 1.25, 1.75)))
+    environment = os.environ | {"LOCPATH": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
+    assert printed.split() == [b"0,5", b"1234.5", b"1234.5"]
+    assert sitk.ReadImage(tmp_path / "b.nrrd").GetSpacing() == (1.75, 1.25, 2.5)
