@@ -1,5 +1,8 @@
 """What a user does to a panel and a scene."""
 
+import time
+from contextlib import contextmanager
+
 import numpy as np
 import qt
 import slicer
@@ -7,15 +10,21 @@ import slicer
 from emphysema_core.scene.volumes import Voxels
 
 
-def click(panel, name, warning=None):
-    """Press an enabled button. The panel must show no warning, or one that holds `warning`."""
+def click(panel, name, warning=None, may_doubt=False):
+    """Press an enabled button. The panel must show no warning, or one that holds `warning`.
+
+    `may_doubt` lets a remark on a result pass, but no refusal and no error.
+    """
     slicer.app.processEvents()
     button = panel.ui[name]
     assert button.enabled, button.toolTip
     button.click()
     slicer.app.processEvents()
     shown = panel.status.warning.text
-    assert warning in shown if warning is not None else not shown, shown
+    if may_doubt:
+        assert not panel.failed, shown
+    else:
+        assert warning in shown if warning is not None else not shown, shown
     return panel.status.message.text
 
 
@@ -31,6 +40,27 @@ def during_work(panel, action, when=lambda step: True):
     timer.connect("timeout()", try_now)
     timer.start(0)
     return timer
+
+
+@contextmanager
+def watching_the_window():
+    """Gives a list that fills with the seconds between the ticks of a fast timer."""
+    slicer.util.forceRenderAllViews()
+    timer, ticks, pauses = qt.QTimer(), [], []
+    timer.connect("timeout()", lambda: ticks.append(time.monotonic()))
+    timer.start(10)
+
+    def settle():
+        enough = len(ticks) + 30
+        while len(ticks) < enough:
+            slicer.app.processEvents()
+
+    settle()
+    del ticks[:-1]
+    yield pauses
+    settle()
+    timer.stop()
+    pauses += np.diff(ticks).tolist()
 
 
 def add_volume(array, affine, name="CT", kind="vtkMRMLScalarVolumeNode"):

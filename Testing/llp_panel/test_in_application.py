@@ -2,16 +2,13 @@
 
 import gc
 import tempfile
-import time
 from pathlib import Path
 
-import numpy as np
 import pytest
-import qt
 import slicer
 
 from harness.fixtures import IN_APPLICATION
-from harness.user import click, during_work
+from harness.user import click, during_work, watching_the_window
 
 pytestmark = pytest.mark.skipif(
     not IN_APPLICATION, reason="runs inside the Slicer that SLICER names"
@@ -29,7 +26,7 @@ def observers(subject):
 
 @pytest.fixture
 def trained(panel):
-    click(panel, "demo", warning="")
+    click(panel, "demo", may_doubt=True)
     return panel
 
 
@@ -40,7 +37,7 @@ def test_twenty_runs_leave_nothing_behind(trained, scene, tmp_path, monkeypatch)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     errors, states, memory = logged_errors(), [], []
     for _run in range(20):
-        click(trained, "predict", warning="")
+        click(trained, "predict", may_doubt=True)
         gc.collect()
         items = scene.GetSubjectHierarchyNode().GetNumberOfItems()
         watchers = observers(scene), observers(trained.session.volume)
@@ -60,7 +57,7 @@ def test_cancel_at_every_step_then_run_again(trained, scene):
 
     while True:
         timer = during_work(trained, trained.status.cancel_button.click, is_new)
-        outcome = click(trained, "predict", warning="")
+        outcome = click(trained, "predict", may_doubt=True)
         timer.stop()
         if outcome != "Cancelled.":
             break
@@ -97,14 +94,6 @@ def test_the_panel_fits_a_laptop(trained, cohort):
 @pytest.mark.parametrize("button", ["measure", "predict"])
 def test_the_window_never_freezes_for_half_a_second(trained, button):
     trained.ui["volume"].setCurrentNode(slicer.util.loadVolume(str(LARGEST_SCAN)))
-    slicer.util.forceRenderAllViews()
-    slicer.app.processEvents()
-    timer, ticks = qt.QTimer(), [time.monotonic()]
-    timer.connect("timeout()", lambda: ticks.append(time.monotonic()))
-    timer.start(10)
-    click(trained, button, warning="")
-    settled = len(ticks) + 30
-    while len(ticks) < settled:
-        slicer.app.processEvents()
-    timer.stop()
-    assert np.diff(ticks).max() < 0.5
+    with watching_the_window() as pauses:
+        click(trained, button, may_doubt=True)
+    assert max(pauses) < 0.5

@@ -8,12 +8,12 @@ from harness.user import click, save_and_reopen, shown_layers
 def test_training_then_predicting_goes_on_in_a_reopened_scene(panel, cohort, answers, tmp_path):
     panel.ui["cohort"].setCurrentPath(str(cohort))
     answers.paths.append(tmp_path / "modèle")
-    click(panel, "train", warning="")
+    click(panel, "train", may_doubt=True)
     assert len(table_rows(Results("Emphysema LLP training").get("table"))) > 1
     save_and_reopen(tmp_path / "scene.mrb")
     assert panel.ui["model"].currentPath == str(tmp_path / "modèle.model")
 
-    click(panel, "predict", warning="")
+    click(panel, "predict", may_doubt=True)
     volume, result = panel.session.volume, panel.logic.result
     extents = {row["region"]: row["extent_percent"] for row in table_rows(result(volume, "table"))}
     assert extents["right_upper"] > 40 > 15 > extents["left_lower"]
@@ -32,7 +32,7 @@ def test_training_then_predicting_goes_on_in_a_reopened_scene(panel, cohort, ans
 def test_evaluating_shows_the_agreement_and_opens_the_report(panel, cohort, answers, tmp_path):
     panel.ui["cohort"].setCurrentPath(str(cohort))
     answers.paths.append(tmp_path)
-    click(panel, "evaluate", warning="")
+    click(panel, "evaluate", may_doubt=True)
     assert answers.opened == [(tmp_path / "cohort evaluation/report.html").as_posix()]
     rows = table_rows(Results("Emphysema LLP cohort").get("agreement"))
     assert "right_upper" in {row["region"] for row in rows}

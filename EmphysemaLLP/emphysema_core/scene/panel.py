@@ -24,7 +24,8 @@ class Panel(ScriptedLoadableModuleWidget, Generic[ModuleLogic]):  # type: ignore
     """A subclass names its `logic_class` and adds `Section`s in `build`.
 
     State flows one way: controls write `logic.choices` or call the logic, and `refresh` then sets
-    every control from the scene. `ui` holds the controls by name.
+    every control from the scene. `ui` holds the controls by name, and `failed` tells a script
+    whether the last action ended in an error.
     """
 
     logic_class: type[ModuleLogic]
@@ -37,7 +38,7 @@ class Panel(ScriptedLoadableModuleWidget, Generic[ModuleLogic]):  # type: ignore
         self.logic = self.logic_class()
         self.ui: dict[str, Any] = {}
         self.updates: list[Callable[[], None]] = []
-        self.busy = False
+        self.busy = self.failed = False
         self.refreshing = False
         self.removing_node = False
         self.status = Status(self.logic.cancel)
@@ -99,15 +100,15 @@ class Panel(ScriptedLoadableModuleWidget, Generic[ModuleLogic]):  # type: ignore
         """
         if self.busy:
             return
-        self.busy = True
+        self.busy = self.failed = True
         self.status.start(place)
         console = self.logic.progress, self.logic.warn
         self.logic.progress, self.logic.warn = self._show_progress, self.status.warn
         outcome: object = None
         try:
-            outcome = action()
+            outcome, self.failed = action(), False
         except Cancelled:
-            outcome = _("Cancelled.")
+            outcome, self.failed = _("Cancelled."), False
         except InputError as error:
             self.status.warn(str(error))
         except WorkerDied as error:

@@ -1,0 +1,78 @@
+"""Take the pictures of docs/llp-tutorial.md in the application that SLICER names.
+
+With `--ct` and `--model`, take the README's picture instead.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+
+def open_panel():
+    import slicer
+
+    from application.steps import install_extras
+    from harness.camera import arrange_window
+
+    install_extras()
+    slicer.util.selectModule("EmphysemaLLP")
+    arrange_window()
+    return slicer.util.getModuleWidget("EmphysemaLLP")
+
+
+def tutorial():
+    import tempfile
+
+    import qt
+
+    from harness.camera import snap
+    from harness.user import click
+
+    panel = open_panel()
+    panel.openSample()
+    snap("llp-measure")
+
+    panel.cohort.section.box.collapsed = False
+    panel.ui["scans"].setCurrentRow(0)
+    panel.ui["scans"].itemActivated(panel.ui["scans"].currentItem())
+    snap("llp-score", panel.ui["score_note"])
+
+    panel.cohort.section.box.collapsed = True
+    panel.training.section.box.collapsed = False
+    model = Path(tempfile.mkdtemp()) / "phantoms.model"
+    qt.QFileDialog = type("Answer", (), {"getSaveFileName": lambda *arguments: str(model)})
+    click(panel, "train")
+    snap("llp-train")
+
+    panel.training.section.box.collapsed = True
+    panel.session.choose_scan(panel.logic.sampleData()[1])
+    click(panel, "predict")
+    snap("llp-predict", panel.ui["export"])
+
+
+def overview(ct, model):
+    from emphysema_core.cohort import read_cases
+    from harness.camera import snap
+
+    panel = open_panel()
+    panel.session.choose_scan(panel.logic.loadScan(read_cases(ct)[0]))
+    panel.ui["model"].setCurrentPath(model)
+    panel.ui["predict"].click()
+    snap("overview", panel.ui["export"])
+
+
+if __name__ == "__main__":
+    from harness.application import call_in_slicer
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ct", type=Path)
+    parser.add_argument("--model", type=Path)
+    arguments = parser.parse_args()
+    if arguments.ct:
+        call_in_slicer(
+            "screenshots.llp:overview", arguments.ct.resolve(), arguments.model.resolve()
+        )
+    else:
+        call_in_slicer("screenshots.llp:tutorial")
