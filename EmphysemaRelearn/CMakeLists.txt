@@ -4,9 +4,9 @@ set(MODULE_NAME EmphysemaRelearn)
 #-----------------------------------------------------------------------------
 # After adding or removing a file, run: python Resources/update_cmake.py
 set(MODULE_PYTHON_SCRIPTS
+  EmphysemaRelearn.py
   emphysema_relearn/__init__.py
   emphysema_relearn/cip_points.py
-  emphysema_relearn/class_report.py
   emphysema_relearn/classification.py
   emphysema_relearn/classifiers.py
   emphysema_relearn/cli.py
@@ -15,8 +15,27 @@ set(MODULE_PYTHON_SCRIPTS
   emphysema_relearn/ensemble.py
   emphysema_relearn/histograms.py
   emphysema_relearn/learner.py
+  emphysema_relearn/legend.py
   emphysema_relearn/logistic.py
   emphysema_relearn/model.py
+  emphysema_relearn/panel/__init__.py
+  emphysema_relearn/panel/actions.py
+  emphysema_relearn/panel/class_buttons.py
+  emphysema_relearn/panel/class_maps.py
+  emphysema_relearn/panel/classify_section.py
+  emphysema_relearn/panel/footprints.py
+  emphysema_relearn/panel/logic.py
+  emphysema_relearn/panel/markers.py
+  emphysema_relearn/panel/pick_logic.py
+  emphysema_relearn/panel/pick_section.py
+  emphysema_relearn/panel/point_files.py
+  emphysema_relearn/panel/read_ahead.py
+  emphysema_relearn/panel/review_logic.py
+  emphysema_relearn/panel/review_section.py
+  emphysema_relearn/panel/self_test.py
+  emphysema_relearn/panel/set_logic.py
+  emphysema_relearn/panel/set_section.py
+  emphysema_relearn/panel/widget.py
   emphysema_relearn/patches.py
   emphysema_relearn/resolution.py
   emphysema_relearn/roi_set.py

@@ -1,5 +1,6 @@
 """ROIs and their table."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -49,8 +50,8 @@ def class_names(labels: Iterable[str]) -> list[str]:
 
 
 def label_key(label: str) -> str:
-    """What is left of a label without its letter case and stray spaces."""
-    return " ".join(label.split()).casefold()
+    """What is left of a label without its letter case, stray spaces or a full stop."""
+    return " ".join(unicodedata.normalize("NFKC", label).split()).casefold().rstrip(".")
 
 
 def respelled(rois: Sequence[Roi], known: Iterable[str] = DEFAULT_CLASSES) -> list[Roi]:

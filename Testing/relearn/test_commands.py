@@ -70,7 +70,7 @@ def test_conflicts_are_the_rois_own_rows_and_tell_no_other_label(table, tmp_path
 
 def test_a_table_from_a_european_excel_gives_the_same_conflicts(table):
     def as_excel(text):
-        text = re.sub(r"(\d)\.(\d)", r"\1,\2", text.replace(",", ";")).replace("mild", "MILD ", 3)
+        text = re.sub(r"(\d)\.(\d)", r"\1,\2", text.replace(",", ";")).replace("mild", "MILD. ", 3)
         return "\ufeffMy ROIs;;;;\n\n" + text.replace("ct;r;a;s;label", "CT;R (mm);A;S;Label")
 
     rewrite(table, as_excel)

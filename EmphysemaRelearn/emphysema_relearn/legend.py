@@ -1,0 +1,33 @@
+"""The colours and the table columns of the classes, alike in views and in reports."""
+
+from collections.abc import Iterable
+
+from emphysema_core import colours
+from emphysema_relearn.rois import class_names
+from emphysema_relearn.settings import DEFAULT_CLASSES
+
+GRADE_COLOURS = (colours.SKY, colours.YELLOW, colours.ORANGE, "#882255")
+DIFFER = "models_differ_percent"
+
+
+def class_colours(classes: Iterable[str]) -> dict[str, str]:
+    """The default classes always have the same colours, which darken with severity."""
+    grades = dict(zip(DEFAULT_CLASSES, GRADE_COLOURS, strict=True))
+    names = list(classes)
+    free = [code for code in colours.PALETTE if code not in map(grades.get, names)]
+    free.sort(key=GRADE_COLOURS.__contains__)
+    others = [name for name in class_names(names) if name not in grades]
+    return {name: grades.get(name) or free[others.index(name) % len(free)] for name in names}
+
+
+def share_column(label: str, compared: bool = False) -> str:
+    return f"{'compared_' * compared}{label}_percent"
+
+
+def share_headers(classes: list[str], compared: bool) -> dict[str, str]:
+    """The regional table's columns of shares, with their titles."""
+    headers = {share_column(name): f"{name}, %" for name in classes}
+    if compared:
+        headers[DIFFER] = "Models differ, %"
+        headers |= {share_column(name, True): f"{name}, compared, %" for name in classes}
+    return headers

@@ -1,0 +1,1 @@
+"""The Slicer logic and widgets of EmphysemaRelearn."""

@@ -1,0 +1,44 @@
+"""One button for each tissue class."""
+
+from collections.abc import Callable
+from itertools import zip_longest
+from typing import Any
+
+import qt
+
+from emphysema_core.scene.section import Section
+from emphysema_relearn.legend import class_colours
+
+
+class ClassButtons:
+    """A grid with a button for each class, in the order of the classes and in their colours."""
+
+    def __init__(
+        self, section: Section, name: str, tip: str, chosen: Callable[[str], object]
+    ) -> None:
+        self._section, self._name, self._tip, self._chosen = section, name, tip, chosen
+        self._grid = qt.QGridLayout(section.add(name, "", tip, qt.QWidget()))
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self.buttons: list[Any] = []
+        self.classes: list[str] = []
+
+    def show(self, texts: dict[str, str]) -> None:
+        """Give each class its text. Buttons are kept, as one may be in the midst of its click."""
+        self.classes = list(texts)
+        while len(self.buttons) < len(texts):
+            self._add(len(self.buttons))
+        colours = class_colours(texts)
+        for button, name in zip_longest(self.buttons, texts):
+            button.setVisible(name is not None)
+            if name is not None:
+                swatch = qt.QPixmap(12, 12)
+                swatch.fill(qt.QColor(colours[name]))
+                button.setIcon(qt.QIcon(swatch))
+                button.setText(texts[name].replace("&", "&&"))
+
+    def _add(self, index: int) -> None:
+        button = self._section.register(f"{self._name}_{index}", self._tip, qt.QPushButton())
+        button.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
+        self._section.on(button, "clicked()", lambda: self._chosen(self.classes[index]))
+        self._grid.addWidget(button, index // 2, index % 2)
+        self.buttons.append(button)

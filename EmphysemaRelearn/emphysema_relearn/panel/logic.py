@@ -1,0 +1,123 @@
+"""All that the module does, for its panel and for Slicer's Python console."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from slicer.i18n import tr as _
+
+from emphysema_core.cohort import protect_inputs
+from emphysema_core.errors import InputError
+from emphysema_core.scene import views
+from emphysema_core.scene.extras import ensure_extras
+from emphysema_core.scene.masks import write_mask
+from emphysema_core.scene.results import Results
+from emphysema_core.scene.samples import sample_folder
+from emphysema_core.scene.sources import load_scan, write_for_worker
+from emphysema_core.scene.volumes import unused_path
+from emphysema_relearn import demo
+from emphysema_relearn.panel.class_maps import OWNER, ClassMaps
+from emphysema_relearn.panel.review_logic import REVIEW_FOLDER, ReviewLogic
+from emphysema_relearn.panel.set_logic import File
+from emphysema_relearn.roi_set import log_path
+from emphysema_relearn.rois import read_rois
+from emphysema_relearn.study_report import headed
+
+
+class EmphysemaRelearnLogic(ReviewLogic):
+    """Each method blocks until it is done, and shows what it made.
+
+    The settings are `choices["size"]`, `["preset"]`, `["classes"]` and `["reviewer"]`.
+    """
+
+    def train(self, out: File, *, original: bool = False) -> Path:
+        """Write a model of the cleaned ROIs, or of the `original` ones, and return its path."""
+        settings = self._settings()
+        protect_inputs([Path(out)], [self.roiSet().table, self.roiSet().review.log])
+        if settings.preset == "paper":
+            ensure_extras()
+        with self.job() as job:
+            self._need_scans(job)
+            table = self.roiSet().table if original else self.roiSet().write_cleaned()
+            options = {"size": settings.size_voxels, "preset": settings.preset}
+            job.call("emphysema_relearn.training:train", rois=table, out=Path(out), **options)
+        return Path(out)
+
+    def classify(
+        self,
+        model: File,
+        volumeNode: Any,
+        segmentationNode: Any = None,
+        *,
+        compare: File | None = None,
+        segments: Sequence[str] | None = None,
+        regions: str = "volume",
+        out: File | None = None,
+    ) -> Any:
+        """Label every lung voxel, and return the table of shares. `out` keeps the files.
+
+        A model to `compare` is shown beside the first. `segments` are the IDs of the lung segments.
+        """
+        if volumeNode is None:
+            raise InputError(_("Choose a CT."))
+        with self.job(volumeNode, segmentationNode) as job:
+            ct = write_for_worker(job, volumeNode)
+            lungs = segmentationNode and write_mask(
+                job, segmentationNode, volumeNode, job.folder, segments
+            )
+            made = job.call(
+                "emphysema_relearn.classification:classify",
+                model=Path(model),
+                input=ct,
+                out=Path(out or job.folder / "results"),
+                lungs=lungs,
+                regions=regions,
+                compare=compare and Path(compare),
+            )
+            step, folder = _("Loading the results"), made["folders"][0]
+            maps = job.wait(step, lambda: ClassMaps.read(folder, made["classes"], bool(compare)))
+        for doubt in made["doubts"]:
+            self.warn(doubt)
+        table = maps.show(volumeNode, made["simulated"])
+        self.draw()
+        return table
+
+    def result(self, volumeNode: Any, role: str) -> Any:
+        """The scan's `classes`, `compared` or `table` node, or None."""
+        return Results(OWNER, volumeNode).get(role) if volumeNode else None
+
+    def study(self, out: File, *, grid: bool = True, seed: int = 0) -> Any:
+        """Compare original and cleaned ROIs into the folder `out`, and return the SVMs' table."""
+        ensure_extras()
+        with self.job() as job:
+            self._need_scans(job)
+            findings = job.call(
+                "emphysema_relearn.study:study",
+                original=self.roiSet().table,
+                cleaned=self.roiSet().write_cleaned(),
+                out=Path(out),
+                size=self.choices["size"],
+                seed=seed,
+                grid=grid,
+            )
+        self.resolution()
+        name = _("Accuracy and support vectors")
+        table = Results(REVIEW_FOLDER).table("svms", name, headed(findings["svms"]))
+        views.show_table(table)
+        return table
+
+    def sampleData(self) -> Any:
+        """Open a fresh set of simulated ROIs, and return the volume of a chest outside it."""
+        folder = sample_folder("ROI set")
+        table = folder / demo.TABLE
+        with self.job() as job:
+            if not (table.exists() and len(list(folder.glob("*.nrrd"))) >= len(demo.SEEDS)):
+                table.unlink(missing_ok=True)
+                job.call("emphysema_relearn.demo:make_roi_set", out=folder)
+            unseen = load_scan(job, folder / demo.UNSEEN, None, Path(demo.UNSEEN).stem)
+        practice = unused_path(folder, "practice", ".csv")
+        log_path(practice).unlink(missing_ok=True)
+        self.openRoiSet(shutil.copy(table, practice))
+        self.showScan(read_rois(table)[0].source)
+        return unseen

@@ -1,0 +1,55 @@
+"""The panel: its sections from top to bottom."""
+
+from slicer.i18n import tr as _
+
+from emphysema_core.scene import views
+from emphysema_core.scene.panel import Panel
+from emphysema_core.scene.section import Button, Section
+from emphysema_relearn.panel.classify_section import ClassifySection
+from emphysema_relearn.panel.logic import EmphysemaRelearnLogic
+from emphysema_relearn.panel.pick_section import PickSection
+from emphysema_relearn.panel.review_section import ReviewSection
+from emphysema_relearn.panel.set_section import SetSection
+
+
+class EmphysemaRelearnWidget(Panel[EmphysemaRelearnLogic]):
+    logic_class = EmphysemaRelearnLogic
+
+    def build(self) -> None:
+        top = Section(self)
+        tip = _(
+            "Generate chest phantoms with ROIs, a few of them wrong, and review those. Offline."
+        )
+        top.buttons(Button("demo", _("Try it on phantoms"), tip, self.runDemo))
+        self.files = SetSection(self, top)
+        self.picking = PickSection(self)
+        self.reviewing = ReviewSection(self)
+        self.classifying = ClassifySection(self)
+        self.logic.attend = lambda action: self.run(action, self.picking.section.places["import"])
+
+    def enter(self) -> None:
+        if self.logic.choices.node("volume") is None:
+            self.logic.choices.set_node("volume", views.shown_volume())
+        super().enter()
+
+    def exit(self) -> None:
+        self.logic.stopPicking()
+
+    def cleanup(self) -> None:
+        super().cleanup()
+        self.logic.markers.release()
+        self.logic.ahead.drop()
+
+    def openSample(self) -> None:
+        """What Sample Data calls."""
+        self.run(self._open_sample)
+
+    def _open_sample(self) -> None:
+        self.logic.choices.set_node("target", self.logic.sampleData())
+        self.logic.choices.set_node("mask", None)
+
+    def runDemo(self) -> str:
+        self._open_sample()
+        return self.reviewing.find() or str(
+            _("Some labels are wrong on purpose. Review them below.")
+        )

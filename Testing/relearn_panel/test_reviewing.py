@@ -1,0 +1,160 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import qt
+import slicer
+
+from emphysema_core.scene.results import table_rows
+from emphysema_core.scene.sources import source_of
+from emphysema_core.scene.volumes import Voxels
+from emphysema_relearn.classification import classify
+from emphysema_relearn.panel.logic import EmphysemaRelearnLogic
+from emphysema_relearn.roi_set import RoiSet
+from emphysema_relearn.training import train
+from harness.fixtures import IN_APPLICATION
+from harness.user import click, during_work, save_and_reopen, shown_layers
+
+
+def press(panel, key):
+    shortcut = panel.reviewing.keys[key]
+    assert shortcut.enabled
+    shortcut.activated() if IN_APPLICATION else qt.QMetaObject.invokeMethod(shortcut, "activated")
+    slicer.app.processEvents()
+    assert not panel.status.warning.text
+
+
+def on_disk(panel):
+    return RoiSet(panel.logic.roiSet().table).review.decisions
+
+
+def test_one_click_leads_to_the_first_conflict_in_a_lung_window(panel):
+    click(panel, "demo")
+    roi, (volume, *overlays) = panel.logic.conflict(), shown_layers()
+    assert (source_of(volume), overlays) == (roi.source, [None, None])
+    assert volume.GetDisplayNode().GetLevel() == -600
+    red = slicer.mrmlScene.GetNodeByID("vtkMRMLSliceNodeRed")
+    assert red.GetSliceOffset() == pytest.approx(roi.ras[2])
+    assert panel.ui["question"].text == f"The outlined ROI is labelled {roi.label}."
+
+
+def test_keys_decide_and_undo_and_each_is_on_disk_at_once(reviewing):
+    reviewing.ui["reviewer"].setText("Zoë")
+    first = reviewing.logic.conflict()
+    press(reviewing, "X")
+    assert [(d.action, d.old, d.reviewer) for d in on_disk(reviewing)] == [
+        ("remove", first.label, "Zoë")
+    ]
+    press(reviewing, "U")
+    assert (reviewing.logic.conflict(), on_disk(reviewing)) == (first, [])
+    press(reviewing, "K")
+    press(reviewing, "4" if reviewing.logic.conflict().label != "severe" else "1")
+    assert [d.action for d in on_disk(reviewing)] == ["retain", "relabel"]
+    assert reviewing.ui["reviewed"].value == 2
+
+
+def test_nothing_in_the_panel_depends_on_the_conflict_but_its_own_label(reviewing):
+    looks = set()
+    while roi := reviewing.logic.conflict():
+        shown = [w for w in reviewing.ui.values() if w.inherits("QAbstractButton")]
+        looks.add(tuple((w.text, w.toolTip.split("\n")[0], w.styleSheet) for w in shown))
+        assert set(re.findall("normal|mild|moderate|severe", reviewing.ui["question"].text)) == {
+            roi.label
+        }
+        assert len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")) <= 2
+        press(reviewing, "K")
+    assert len(looks) == 1
+    counts = {row["ROIs"]: row["Total"] for row in table_rows(reviewing.logic.resolution())}
+    assert counts["Retained"] == counts["Conflicts"] == len(on_disk(reviewing)) >= 6
+    assert "No conflicts" in click(reviewing, "find")
+
+
+def test_a_new_scene_offers_the_last_set_and_resumes_its_review(reviewing, scene):
+    reviewing.ui["size"].setValue(11)
+    press(reviewing, "K")
+    second = reviewing.logic.conflict()
+    scene.Clear(0)
+    slicer.app.processEvents()
+    assert not reviewing.reviewing.keys["K"].enabled
+    click(reviewing, "reopen")
+    click(reviewing, "resume")
+    assert (reviewing.logic.conflict(), reviewing.ui["size"].value) == (second, 11)
+
+
+def test_a_saved_scene_resumes_its_review(reviewing, tmp_path):
+    press(reviewing, "X")
+    second = reviewing.logic.conflict()
+    save_and_reopen(tmp_path / "review.mrb")
+    click(reviewing, "resume")
+    assert reviewing.logic.conflict() == second
+
+
+def test_no_key_decides_an_roi_that_is_out_of_view(reviewing, scene):
+    scene.RemoveNode(shown_layers()[0])
+    slicer.app.processEvents()
+    assert not reviewing.reviewing.keys["X"].enabled
+    click(reviewing, "resume")
+    assert (reviewing.logic.conflict() is not None, on_disk(reviewing)) == (True, [])
+
+
+def test_the_panel_asks_once_where_moved_scans_are(panel, folder, answers):
+    panel.logic.openRoiSet(folder / "rois.csv")
+    (folder / "moved").mkdir()
+    for ct in folder.glob("*.nrrd"):
+        ct.rename(folder / "moved" / ct.name)
+    before = (folder / "rois.csv").read_text()
+    answers.paths += ["", folder / "moved" / "simulated-chest-1.nrrd"]
+    click(panel, "find", warning="simulated-chest-1.nrrd is no longer there")
+    assert (folder / "rois.csv").read_text() == before
+    click(panel, "find")
+    assert (folder / "rois.csv").read_text() == before.replace("simulated-", "moved/simulated-")
+
+
+def test_the_models_compare_as_with_the_command_and_hide_during_review(reviewing, folder, scene):
+    press(reviewing, "X")
+    click(reviewing, "train")
+    volume = reviewing.logic.choices.node("volume")
+    click(reviewing, "both")
+    made, models = (
+        reviewing.logic.result,
+        [folder / f"rois.{n}.model" for n in ("cleaned", "original")],
+    )
+    classify(models[0], source_of(volume)[0], folder / "out", compare=models[1])
+    [written] = folder.glob("out/*/compared.nrrd")
+    assert np.array_equal(
+        slicer.util.arrayFromVolume(made(volume, "compared")), Voxels.read(written).array
+    )
+    assert "simulated" in made(volume, "classes").GetName()
+    assert table_rows(made(volume, "table"))[-1]["models_differ_percent"] > 0
+    assert reviewing.logic.conflict() is None
+
+    click(reviewing, "resume")
+    assert shown_layers() == (volume, None, None)
+    meshes = slicer.util.getNodesByClass("vtkMRMLModelNode")
+    shown = [m.GetName() for m in meshes if m.GetDisplayVisibility() and not m.GetHideFromEditors()]
+    assert len(shown) == 1
+    assert "outlines" in shown[0]
+
+
+def test_cancel_leaves_no_node_and_classifying_then_works(opened, folder, scene):
+    train(folder / "rois.csv", folder / "a.model")
+    opened.logic.choices["model"] = str(folder / "a.model")
+    count = scene.GetNumberOfNodes()
+    _timer = during_work(opened, opened.status.cancel_button.click, lambda step: "Reading" in step)
+    assert (click(opened, "classify"), scene.GetNumberOfNodes()) == ("Cancelled.", count)
+    click(opened, "classify")
+    assert shown_layers()[2] is opened.logic.result(shown_layers()[0], "classes")
+
+
+def test_the_tutorials_console_recipes_run(scene, folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = Path(__file__).parents[2] / "docs" / "relearn-tutorial.md"
+    console = {"slicer": slicer}
+    for recipe in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S):
+        exec(recipe, console)
+    assert isinstance(console["logic"], EmphysemaRelearnLogic)
+    shares = {row["region"]: row["normal_percent"] for row in table_rows(console["table"])}
+    assert shares["left_lower"] > shares["right_upper"] + 30
+    assert Path("study/report.html").exists()
+    assert [roi.label for roi in RoiSet("my-rois.csv").picked] == ["mild"]
