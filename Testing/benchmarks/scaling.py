@@ -1,0 +1,100 @@
+"""How time and peak memory grow with the number of scans, on small simulated ones. Linux only.
+
+python Testing/benchmarks/scaling.py [--scans 60 600]
+
+The exit status is 1 if time grows faster than the number of scans, or memory passes 3 GB.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from emphysema_core.phantom import make_phantom
+from emphysema_core.regions import ZONES
+from emphysema_core.scores import INTERVALS
+from emphysema_core.tables import write_table
+from emphysema_core.volumes import write_volume
+
+CHESTS = 20
+SPACING_MM = (5, 3, 3)
+MOST_MEGABYTES = 3000
+# Two timings of the same work differ by about this much.
+NOISE = 1.15
+# The kernel's own count for a child starts from the size of its parent, so the child reports.
+PROGRAM = """
+import sys
+from emphysema_llp.cli import main
+status = main()
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+sys.exit(status)
+"""
+
+
+def make_rows(folder, count):
+    """Scored scans. Each has noise of its own, or the cache would answer for its copies."""
+    rng = np.random.default_rng(0)
+    chests = []
+    for seed in range(min(CHESTS, count)):
+        scores = [INTERVALS[grade] for grade in rng.integers(0, 1 + seed % 5, len(ZONES))]
+        scan = make_phantom(seed, [rng.uniform(*score) for score in scores], SPACING_MM).scan
+        chests.append((scan, {zone: s.text for zone, s in zip(ZONES, scores, strict=True)}))
+    rows = []
+    for index in range(count):
+        scan, scores = chests[index % CHESTS]
+        hu = scan.hu + rng.integers(-5, 6, scan.hu.shape, np.int16)
+        write_volume(folder / f"{index}.nrrd", hu, scan, (slice(None),) * 3)
+        rows.append({"ct": f"{index}.nrrd", **scores, "simulated": "yes"})
+    return rows
+
+
+def run(cache, *arguments):
+    """Seconds on the clock, seconds of processor time and peak megabytes of one command."""
+    environment = os.environ | {"EMPHYSEMA_CACHE": str(cache)}
+    start, before = time.perf_counter(), os.times()
+    output = subprocess.check_output([sys.executable, "-c", PROGRAM, *arguments], env=environment)
+    busy = sum(os.times()[2:4]) - sum(before[2:4])
+    return time.perf_counter() - start, busy, int(output.split()[-1]) / 1024
+
+
+def measure_cohort(folder, rows):
+    """The figures of each command, from an empty cache and then again."""
+    table, cache, out = (folder / f"{len(rows)}{end}" for end in (".csv", "-cache", "-out"))
+    write_table(table, rows)
+    train = "train", table, "--out", out / "model"
+    predict = "predict", out / "model", table, "--out", out
+    steps = {"train": train, "train again": train, "predict": predict, "predict again": predict}
+    figures = {}
+    for name, arguments in steps.items():
+        figures[name] = clock, busy, megabytes = run(cache, *arguments)
+        print(f"{len(rows):5} {name:14} {clock:8.1f} {busy:8.1f} {megabytes:8.0f}", flush=True)
+    cached = sum(entry.stat().st_size for entry in cache.iterdir())
+    report = (out / "report.html").stat().st_size
+    print(f"{len(rows):5} cache {cached / 1e6:.0f} MB, report {report / 1e6:.1f} MB", flush=True)
+    return figures
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scans", type=int, nargs=2, default=(60, 600))
+    few, many = parser.parse_args().scans
+    print(f"scans {'command':14} {'clock s':>8} {'CPU s':>8} {'peak MB':>8}")
+    with tempfile.TemporaryDirectory() as name:
+        rows = make_rows(Path(name), many)
+        small, large = (measure_cohort(Path(name), rows[:count]) for count in (few, many))
+    missed = False
+    for step, (_, busy, megabytes) in large.items():
+        growth = busy / small[step][1]
+        holds = growth <= NOISE * many / few and megabytes < MOST_MEGABYTES
+        print(f"{step}: {growth:.1f} times the CPU time{'' if holds else ', MISSED'}")
+        missed |= not holds
+    return missed
+
+
+if __name__ == "__main__":
+    sys.exit(main())
