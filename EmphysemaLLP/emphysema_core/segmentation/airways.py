@@ -5,6 +5,7 @@ from scipy import ndimage
 
 from emphysema_core.arrays import Array
 from emphysema_core.segmentation.coarse import Coarse
+from emphysema_core.segmentation.judge import GAS_HU
 from emphysema_core.segmentation.morphology import IN_PLANE, components, erode, touching
 
 # Tried in turn, until the airways no longer leak through their walls into the lung.
@@ -43,8 +44,11 @@ def _trachea(coarse: Coarse, hu: Array, air: Array, midline: int) -> Array:
     sizes = {}
     for label, box in enumerate(ndimage.find_objects(stacks), 1):
         if (box[0].stop - box[0].start) * coarse.spacing_mm[0] >= SHORTEST_TRACHEA_MM:
-            columns = np.nonzero(stacks[box] == label)[2] + box[2].start
-            central = abs(columns.mean() - midline) * coarse.spacing_mm[2] < MOST_OFF_CENTRE_MM
-            if central and box[0].stop > len(hu) / 2:
-                sizes[label] = len(columns)
+            own = stacks[box] == label
+            _, row, column = np.argwhere(own).mean(axis=0) + [span.start for span in box]
+            central = abs(column - midline) * coarse.spacing_mm[2] < MOST_OFF_CENTRE_MM
+            # The lungs' front edges are small discs near the midline too.
+            deep = row > hu.shape[1] / 4 and np.median(hu[box][own]) < GAS_HU
+            if central and deep and box[0].stop > len(hu) / 2:
+                sizes[label] = np.count_nonzero(own)
     return np.asarray(stacks == max(sizes, key=sizes.__getitem__, default=-1))

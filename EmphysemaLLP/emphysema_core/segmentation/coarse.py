@@ -18,11 +18,15 @@ CELL_MM, SLICE_CELL_MM = 2.1, 1.5
 
 @dataclass(frozen=True, eq=False)
 class Coarse:
-    """`cells` gives, along each axis, the cell of every voxel. Unlinked slices stand alone."""
+    """`cells` gives, along each axis, the cell of every voxel.
+
+    `field` is the scan without any margin of padding. Slices that are not `linked` stand alone.
+    """
 
     hu: Array
     spacing_mm: Array
     cells: tuple[Array, ...]
+    field: Box
     linked: bool
 
     @property
@@ -56,11 +60,13 @@ class Coarse:
 
 def coarsen(scan: Scan) -> Coarse:
     """Cell means. Cells line up with the body, so a margin around the scan changes none of them."""
-    shape, spacing_mm = np.array(scan.hu.shape), scan.grid.spacing_mm
+    field, body_corner = _field_and_body_corner(scan.hu)
+    corner = np.array([span.start for span in field])
+    shape, spacing_mm = np.array(scan.hu[field].shape), scan.grid.spacing_mm
     linked = bool(shape[0] > 1 and spacing_mm[0] <= LARGEST_LINKED_GAP_MM)
     sizes = np.rint((CELL_MM if linked else SLICE_CELL_MM) / spacing_mm).astype(int).clip(1, shape)
-    starts = np.minimum(_body_corner(scan.hu) % sizes, shape - sizes)
-    counts = (shape - starts) // sizes
+    starts = corner + np.minimum((body_corner - corner) % sizes, shape - sizes)
+    counts = (corner + shape - starts) // sizes
     whole = scan.hu[tuple(map(slice, starts, starts + counts * sizes))]
 
     def means(span: slice) -> Array:
@@ -75,13 +81,15 @@ def coarsen(scan: Scan) -> Coarse:
 
     cells = tuple(
         ((np.arange(length) - start) // size).clip(0, count - 1)
-        for length, start, size, count in zip(shape, starts, sizes, counts, strict=True)
+        for length, start, size, count in zip(scan.hu.shape, starts, sizes, counts, strict=True)
     )
     hu = np.concatenate(in_threads(means, blocks(counts[0], 2)))
-    return Coarse(hu, spacing_mm * sizes, cells, linked)
+    return Coarse(hu, spacing_mm * sizes, cells, field, linked)
 
 
-def _body_corner(hu: Array) -> Array:
+def _field_and_body_corner(hu: Array) -> tuple[Box, Array]:
     footprint = hu.max(axis=0)
     profiles = hu.max(axis=(1, 2)), footprint.max(axis=1), footprint.max(axis=0)
-    return np.array([np.argmax(profile > BORDER_HU) for profile in profiles])
+    shown = [profile > PADDING_HU for profile in profiles]
+    field = tuple(slice(int(each.argmax()), len(each) - int(each[::-1].argmax())) for each in shown)
+    return field, np.array([np.argmax(profile > BORDER_HU) for profile in profiles])

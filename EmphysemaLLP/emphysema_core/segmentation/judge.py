@@ -121,7 +121,7 @@ class Judge:
                 return False
         lowest = main_heights.start + (space.size < main.size / 10) * len(main.whole) / 3
         level = heights.stop > lowest and heights.start < main_heights.stop
-        return level or not self.coarse.linked
+        return level or space.size > main.size / 2 or not self.coarse.linked
 
     def _within(self, space: Space) -> bool:
         """Whether it has thick tissue in front and behind, or to both sides."""

@@ -57,8 +57,8 @@ def refine(scan: Scan, coarse: Coarse, labels: Array, padding: Array) -> Lungs:
     near = spread(labels, labels == 0, coarse.neighbours, 2)
     near *= near != NOT_LUNG
     box = tuple(
-        slice(*cells.searchsorted((span.start, span.stop)).tolist())
-        for cells, span in zip(coarse.cells, bounding_box(near), strict=True)
+        slice(*(cells[field].searchsorted((span.start, span.stop)) + field.start).tolist())
+        for cells, field, span in zip(coarse.cells, coarse.field, bounding_box(near), strict=True)
     )
     planes, rows, columns = (cells[span] for cells, span in zip(coarse.cells, box, strict=True))
     hu = scan.hu[box]

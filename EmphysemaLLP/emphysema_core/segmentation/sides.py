@@ -10,6 +10,8 @@ from emphysema_core.segmentation.morphology import components
 
 NARROWEST_CHEST_MM = 250
 MEDIASTINUM_MM = 50
+# Where the lungs touch, the pleura shows as a line up to this much denser than they are.
+JUNCTION_HU = 300
 # A stretch of lung costs a seam about 1 for each cell. These only settle ties.
 COST_PER_MM_OFF_CENTRE, COST_PER_SIDESTEP = 0.0006, 0.01
 
@@ -64,7 +66,11 @@ def _seams(coarse: Coarse, lung: Array, midline: int) -> Array:
     """For each slice and row, the column of the densest path from the front to the back."""
     reach = coarse.steps(MEDIASTINUM_MM)[2]
     columns = np.arange(max(midline - reach, 0), min(midline + reach, lung.shape[2]))
-    cost = (coarse.hu[..., columns].clip(-1000, BORDER_HU) - BORDER_HU) / np.float32(-500)
+    parenchyma_hu = float(np.median(coarse.hu[lung]))
+    faintness = np.interp(
+        coarse.hu[..., columns], (parenchyma_hu, parenchyma_hu + JUNCTION_HU), (1, 0)
+    )
+    cost = np.square(faintness, dtype=np.float32)
     cost *= np.where(lung[..., columns], np.float32(1), np.float32(0.1))
     if coarse.linked:
         cost = ndimage.uniform_filter1d(cost, 3, axis=0)
