@@ -30,9 +30,11 @@ def rbf_kernel(rows: Array, others: Array, sharpness: float = 1.0) -> Array:
 
 def fit_svm(kernel: Array, labels: Array, penalty: float = 1.0) -> Any:
     """A one-against-one machine. One matrix product gives the kernel far sooner than libsvm."""
+    from sklearn import config_context
     from sklearn.svm import SVC
 
-    return SVC(C=penalty, kernel="precomputed").fit(kernel, labels)
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        return SVC(C=penalty, kernel="precomputed").fit(kernel, labels)
 
 
 class SvmEnsemble:

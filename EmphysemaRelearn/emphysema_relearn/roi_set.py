@@ -51,7 +51,10 @@ def new_roi(source: Source, ras: Point, label: str) -> Roi:
 
 
 class RoiSet:
-    """Each change is on disk before its method returns. ROIs without an id get their row number."""
+    """Each change is on disk before its method returns. ROIs without an id get their row number.
+
+    `waiting` are the ROIs that this round has still to ask about, unless they were edited since.
+    """
 
     def __init__(self, table: Path | str) -> None:
         self.table = Path(table).absolute()
@@ -63,7 +66,7 @@ class RoiSet:
             for row, roi in enumerate(rois, 1)
         ]
         self.review = Review(log_path(self.table))
-        self.cleaned = self._apply_decisions()
+        self._apply_decisions()
 
     @classmethod
     def create(cls, table: Path, rois: Sequence[Roi] = ()) -> "RoiSet":
@@ -78,12 +81,6 @@ class RoiSet:
     def is_stale(self) -> bool:
         """Whether another program has changed the files."""
         return self._stamps_seen != self._stamps()
-
-    @property
-    def waiting(self) -> list[Roi]:
-        """The ROIs that this round has still to ask about, unless they were edited meanwhile."""
-        asked = {question(roi): roi for roi in self.cleaned}
-        return [asked[each] for each in self.review.waiting if each in asked]
 
     def edit(self, changed: Iterable[Roi], removed: Iterable[str] = (), reviewer: str = "") -> None:
         """Add ROIs, put them in place of those with their ids, and remove others by id.
@@ -136,7 +133,7 @@ class RoiSet:
 
     def write_cleaned(self) -> Path:
         """Bring the cleaned table up to date, and give the table that holds the latest labels."""
-        self.cleaned = self._apply_decisions()
+        self._apply_decisions()
         self._stamps_seen = self._stamps()
         if not self.review.rounds:
             return self.table
@@ -155,16 +152,17 @@ class RoiSet:
             self.picked = picked
         self.write_cleaned()
 
-    def _apply_decisions(self) -> list[Roi]:
-        cleaned = []
+    def _apply_decisions(self) -> None:
+        self.cleaned: list[Roi] = []
         for roi in self.picked:
             decision = self.review.outcome(*question(roi))
             if decision is None:
-                cleaned.append(roi)
+                self.cleaned.append(roi)
             elif decision.new is not None:
                 review = RETAINED if decision.action == RETAIN else RELABELLED
-                cleaned.append(replace(roi, label=decision.new, review=review))
-        return cleaned
+                self.cleaned.append(replace(roi, label=decision.new, review=review))
+        asked = {question(roi): roi for roi in self.cleaned}
+        self.waiting = [asked[each] for each in self.review.waiting if each in asked]
 
     def _stamps(self) -> list[tuple[int, int]]:
         files = [path.stat() for path in (self.table, log_path(self.table)) if path.exists()]

@@ -105,6 +105,23 @@ def test_losing_nodes_loses_no_roi(opened, scene, folder, loss):
     assert [each.GetNumberOfControlPoints() for each in lists] == [count] * (loss == "list")
 
 
+def test_picking_follows_the_scan_in_view(picking, folder):
+    place(picking, IN_LUNG)
+    other = unsaved_volume(folder)
+    slicer.util.setSliceViewerLayers(background=other)
+    settle()
+    assert picking.ui["volume"].currentNode() is other
+    assert not picking.logic.markers.placing
+    assert slicer.util.getNodesByClass("vtkMRMLMarkupsFiducialNode") == []
+    assert saved(picking) == [(IN_LUNG, "mild")]
+
+
+def test_a_point_on_a_scan_that_was_shifted_meanwhile_is_refused(picking):
+    picking.logic.choices.node("volume").SetOrigin(20, 0, 0)
+    assert "has moved" in place(picking, IN_LUNG)
+    assert saved(picking) == []
+
+
 def test_the_console_and_the_panel_can_edit_in_turn(picking):
     place(picking, IN_LUNG)
     console = EmphysemaRelearnLogic()

@@ -53,6 +53,14 @@ class Markers:
         present = self.node is not None and slicer.mrmlScene.IsNodePresent(self.node)
         return bool(present and self.node.GetAttribute(KEEPER) == self._name)
 
+    @property
+    def placing(self) -> bool:
+        """Whether a click in a view would add a point to the list."""
+        application = slicer.app.applicationLogic()
+        modes, selection = application.GetInteractionNode(), application.GetSelectionNode()
+        ready = self.node is not None and modes.GetCurrentInteractionMode() == modes.Place
+        return bool(ready and selection.GetActivePlaceNodeID() == self.node.GetID())
+
     def read(self) -> list[Marker]:
         node, found = self.node, []
         for place in range(node.GetNumberOfControlPoints()):

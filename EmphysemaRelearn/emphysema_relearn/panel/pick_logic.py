@@ -55,7 +55,6 @@ class PickLogic(SetLogic):
 
     def showChosenScan(self) -> None:
         if (volume := self.choices.node("volume")) and not slicer.mrmlScene.IsBatchProcessing():
-            self.stopPicking()
             self._show_volume(volume)
 
     def startPicking(self, volumeNode: Any, label: str) -> None:
@@ -66,8 +65,8 @@ class PickLogic(SetLogic):
         slicer.modules.markups.logic().StartPlaceMode(True)
 
     def stopPicking(self) -> None:
-        for modes in slicer.util.getNodesByClass("vtkMRMLInteractionNode"):
-            modes.SwitchToViewTransformMode()
+        if self.markers.placing:
+            slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
 
     def addRoi(self, volumeNode: Any, ras: Sequence[float], label: str) -> str:
         """Add an ROI at a position as it is displayed, and return its id."""
@@ -111,6 +110,8 @@ class PickLogic(SetLogic):
             rois = [roi for roi in self.rois() if roi.source == source]
         except InputError:
             source = None
+        if self._shown and self._shown != (volume, source):
+            self.stopPicking()
         if source is None:
             self.markers.release()
             self._shown = self._drawn = None
@@ -152,6 +153,7 @@ class PickLogic(SetLogic):
         """Give the volume a file that the table can name, show it, and find its lungs."""
         if volume is None:
             raise InputError(_("Choose a CT."))
+        self._markers_touched()
         if not (self._lungs and self._lungs[0] == source_of(volume) and self._lungs[0][0].exists()):
             with self.job(volume) as job:
                 copy = write_for_worker(job, volume)
@@ -187,7 +189,7 @@ class PickLogic(SetLogic):
         """Give the notes, and warn of the shown scan's `rois` whose centres are not in lung."""
         for note in notes:
             self.warn(note)
-        if not (rois and self._shown):
+        if not (rois and self._shown) or self._job:
             return
         if not (self._lungs and self._lungs[0] == self._shown[1]):
             self._join(self._shown[0])
@@ -229,7 +231,11 @@ class PickLogic(SetLogic):
         removed = list(untouched)
         if not (changed or removed or notes):
             return []
-        drawn, changed = self.markers.drawn, self._inside(self._shown[0], changed, notes.append)
+        drawn, (volume, source) = self.markers.drawn, self._shown
+        if views.shown_volume() is not volume or source_of(volume) != source:
+            notes.append(_("The views show another scan, or this one has moved. Nothing changed."))
+            changed, removed = [], []
+        changed = self._inside(volume, changed, notes.append)
         try:
             self._edit(changed, removed)
         except InputError as error:

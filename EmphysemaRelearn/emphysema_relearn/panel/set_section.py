@@ -34,7 +34,7 @@ class SetSection:
                 _("Save as…"),
                 _("Go on in a copy of the set. If its table is lost, this saves the scene's copy."),
                 lambda: logic.saveRoiSet(ask_new_table()),
-                lambda: "" if logic.choices["copy"] else _("Start or open an ROI set first."),
+                lambda: "" if logic.choices["table"] else _("Start or open an ROI set first."),
             ),
         )
         tip = _("Open the ROI set that you last worked on, with its settings.")

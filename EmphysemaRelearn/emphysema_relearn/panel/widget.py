@@ -2,7 +2,6 @@
 
 from slicer.i18n import tr as _
 
-from emphysema_core.scene import views
 from emphysema_core.scene.panel import Panel
 from emphysema_core.scene.section import Button, Section
 from emphysema_relearn.panel.classify_section import ClassifySection
@@ -26,11 +25,6 @@ class EmphysemaRelearnWidget(Panel[EmphysemaRelearnLogic]):
         self.reviewing = ReviewSection(self)
         self.classifying = ClassifySection(self)
         self.logic.attend = lambda action: self.run(action, self.picking.section.places["import"])
-
-    def enter(self) -> None:
-        if self.logic.choices.node("volume") is None:
-            self.logic.choices.set_node("volume", views.shown_volume())
-        super().enter()
 
     def exit(self) -> None:
         self.logic.stopPicking()

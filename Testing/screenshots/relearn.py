@@ -1,0 +1,46 @@
+"""Take the pictures of docs/relearn-tutorial.md in the application that SLICER names."""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+
+def tutorial():
+    import slicer
+
+    from emphysema_core.scene.views import jump_to
+    from harness.camera import arrange_window, snap
+    from harness.user import click
+
+    slicer.util.selectModule("EmphysemaRelearn")
+    arrange_window()
+    panel = slicer.util.getModuleWidget("EmphysemaRelearn")
+    panel.ui["reviewer"].setText("Reviewer 1")
+    panel.openSample()
+    layouts, rois = slicer.app.layoutManager(), panel.logic.rois()
+    layouts.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutOneUpRedSliceView)
+    slicer.app.processEvents()
+    slicer.util.resetSliceViews()
+    shown = [roi for roi in rois if roi.source == rois[0].source]
+    jump_to(max(shown, key=lambda at: len({r.label for r in shown if r.ras[2] == at.ras[2]})).ras)
+    click(panel, "pick_1")
+    snap("relearn-pick")
+
+    click(panel, "find")
+    click(panel, "remove")
+    snap("relearn-review", panel.ui["retain"])
+
+    while panel.logic.conflict():
+        click(panel, "remove")
+    click(panel, "train")
+    click(panel, "classify")
+    snap("relearn-classify", panel.ui["export"])
+    click(panel, "both")
+    snap("relearn-compare", panel.ui["export"])
+
+
+if __name__ == "__main__":
+    from harness.application import call_in_slicer
+
+    call_in_slicer("screenshots.relearn:tutorial")
