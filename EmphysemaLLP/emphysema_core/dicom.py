@@ -1,6 +1,7 @@
 """The voxels of a DICOM series, on the grid that the positions of all its slices confirm.
 
-pydicom reads the headers. SimpleITK decodes the pixels, since it knows every common compression.
+pydicom reads headers and plain pixels. SimpleITK, which takes ten times as long over a file,
+decodes the others, since it knows every common compression.
 """
 
 import warnings
@@ -11,6 +12,8 @@ from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
+from pydicom import Dataset, uid
+from pydicom.pixels.utils import pixel_array
 
 from emphysema_core.arrays import Array
 from emphysema_core.dicom_series import Header, choose_series, frame_groups, frame_value
@@ -23,6 +26,7 @@ from emphysema_core.threads import in_threads
 POSITION_TOLERANCE_MM = 0.11
 SAME_PLACE_MM = 0.01
 UNDEFINED_LENGTH = 0xFFFFFFFF
+UNCOMPRESSED = uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +74,13 @@ def read_dicom(path: Path, wanted: str | None) -> tuple[Array, Grid, Acquisition
 
 
 def _frames(header: Header) -> list[Frame]:
+    if header.get("SamplesPerPixel", 1) != 1 or header.get("BitsAllocated") == 8:
+        raise InputError(
+            f"{header.filename!s} is a colour or 8-bit picture, not CT in Hounsfield units. "
+            "Export the original series."
+        )
     groups = frame_groups(header)
-    frames, rescales = [], set()
+    frames = []
     for group in groups:
         value = partial(frame_value, header, group)
         position = value("PlanePositionSequence", "ImagePositionPatient")
@@ -84,8 +93,6 @@ def _frames(header: Header) -> list[Frame]:
                 f"{header.filename!s} lacks the position, orientation or spacing of its slices. "
                 "Export the series again with these kept."
             )
-        rescale = partial(value, "PixelValueTransformationSequence")
-        rescales.add((rescale("RescaleSlope"), rescale("RescaleIntercept")))
         directions = np.array(cosines, float).reshape(2, 3)[::-1]
         steps = directions * np.array(spacing, float).reshape(2, 1)
         if not (np.array(spacing, float) > 0).all():
@@ -93,7 +100,7 @@ def _frames(header: Header) -> list[Frame]:
                 f"{header.filename!s} has a negative or zero pixel spacing. Export it again."
             )
         frames.append(Frame(np.array(position, float).reshape(3), steps))
-    if len(rescales) > 1:
+    if len({_rescale(header, group) for group in groups}) > 1:
         raise InputError(
             f"{header.filename!s} has frames with different rescales. "
             "Export it as single-frame DICOM."
@@ -143,17 +150,22 @@ def _fill(hu: Array, file: tuple[Header, Array]) -> None:
 
 
 def _pixels(header: Header) -> Array:
+    path = Path(str(header.filename))
+    name = itk_name(path)
     try:
-        image = sitk.ReadImage(itk_name(Path(str(header.filename))), imageIO="GDCMImageIO")
-    except RuntimeError as error:
+        if header.file_meta.get("TransferSyntaxUID") in UNCOMPRESSED:
+            slope, intercept = _rescale(header, frame_groups(header)[0])
+            values = pixel_array(name) * np.float32(slope) + np.float32(intercept)
+        else:
+            values = sitk.GetArrayFromImage(sitk.ReadImage(name, imageIO="GDCMImageIO"))
+        return whole_numbers(values).reshape(len(frame_groups(header)), header.Rows, header.Columns)
+    except (RuntimeError, ValueError, AttributeError, TypeError, OSError) as error:
         raise InputError(
-            f"{header.filename!s} is damaged, or compressed in a way that cannot be read. "
+            f"{path} is damaged, or compressed in a way that cannot be read. "
             "Export the series again, uncompressed."
         ) from error
-    values = sitk.GetArrayFromImage(image)
-    if values.ndim > 3 or header.get("BitsAllocated") == 8:
-        raise InputError(
-            f"{header.filename!s} is a colour or 8-bit picture, not CT in Hounsfield units. "
-            "Export the original series."
-        )
-    return whole_numbers(values)
+
+
+def _rescale(header: Header, group: Dataset) -> tuple[float, float]:
+    value = partial(frame_value, header, group, "PixelValueTransformationSequence")
+    return float(value("RescaleSlope") or 1), float(value("RescaleIntercept") or 0)

@@ -1,5 +1,6 @@
 """The CT series in a DICOM folder, and the choice of one."""
 
+import logging
 import re
 import warnings
 from collections import Counter
@@ -19,6 +20,9 @@ SECONDARY_CAPTURE = "1.2.840.10008.5.1.4.1.1.7"
 STRAY_SLICES = 2
 
 Header = pydicom.FileDataset
+
+# Its warnings quote header values, which must stay out of logs.
+logging.getLogger("pydicom").setLevel(logging.ERROR)
 
 
 @dataclass(frozen=True, eq=False)

@@ -165,6 +165,5 @@ def whole_numbers(values: Array) -> Array:
     """`values` as int16. NaN is `NO_VALUE`, and so is negative padding that was read unsigned."""
     if values.dtype == np.int16:
         return values
-    return np.where(abs(values) < -NO_VALUE - 1, np.rint(values), np.int16(NO_VALUE)).astype(
-        np.int16
-    )
+    rounded = np.rint(values)
+    return np.where(abs(rounded) < -NO_VALUE, rounded, np.int16(NO_VALUE)).astype(np.int16)

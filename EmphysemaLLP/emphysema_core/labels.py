@@ -41,15 +41,15 @@ def read_labels(path: Path) -> Labels:
     parts = _segments(image)
     if image.voxels.ndim > 3 and not parts:
         raise InputError(f"{path} has several values in each voxel. Give a label map or .seg.nrrd.")
-    voxels, grid = turned(_whole_numbers(path, image.voxels), image.grid)
-    filled = voxels if voxels.ndim == 3 else voxels.max(axis=3)
+    voxels = image.voxels.reshape(*image.grid.shape, -1)
+    count = voxels.shape[3]
     try:
-        box = bounding_box(filled)
+        *box, across = bounding_box(voxels.reshape(*voxels.shape[:2], -1))
     except IndexError:
         raise InputError(f"{path} is empty. Give a mask that marks the lungs.") from None
-    voxels = voxels[box].reshape(*filled[box].shape, -1)
-    layers = [layer.copy() for layer in np.moveaxis(voxels, 3, 0)]
-    return Labels(path, layers, grid_of_box(grid, box), parts)
+    crop = *box, slice(across.start // count, -(-across.stop // count))
+    voxels, grid = turned(voxels[crop], grid_of_box(image.grid, crop))
+    return Labels(path, [_label_values(path, voxels[..., at]) for at in range(count)], grid, parts)
 
 
 def _segments(image: Image) -> dict[Key, str | None]:
@@ -66,17 +66,16 @@ def _segments(image: Image) -> dict[Key, str | None]:
     return parts
 
 
-def _whole_numbers(path: Path, voxels: Array) -> Array:
-    if voxels.dtype in (np.uint8, np.uint16):
-        return voxels
-    labels = np.empty(voxels.shape, np.uint16)
-    for plane, whole in zip(voxels, labels, strict=True):
-        whole[...] = np.nan_to_num(plane.real.astype(np.float32)).clip(0, LARGEST_LABEL).round()
-        if (abs(whole - plane) > 0.01).any():
-            raise InputError(
-                f"{path} is not a label map: its values are not whole numbers from 0 to "
-                f"{LARGEST_LABEL}. Give a mask, not a scan or a map of probabilities."
-            )
+def _label_values(path: Path, voxels: Array) -> Array:
+    if voxels.dtype.kind == "f":
+        voxels = np.nan_to_num(voxels).round(2)
+    with np.errstate(invalid="ignore"):
+        labels = voxels.real.astype(np.uint8 if voxels.itemsize == 1 else np.uint16, order="C")
+    if labels.dtype != voxels.dtype and not np.array_equal(labels, voxels):
+        raise InputError(
+            f"{path} is not a label map: its values are not whole numbers from 0 to "
+            f"{LARGEST_LABEL}. Give a mask, not a scan or a map of probabilities."
+        )
     return labels
 
 

@@ -74,9 +74,11 @@ def lung_parts(
     _check_sides(labels.path, sample, named, parts)
     unnamed = {key: label for key, label in found.items() if labels.parts.get(key) is None}
     chosen = _choose(labels.path, sample, unnamed, list(named.values()))
-    doubts = (
-        ("labels of the mask were left out as not lung",) if 0 < len(chosen) < len(unnamed) else ()
-    )
+    lung = np.any([*named.values(), *chosen.values()], axis=0)
+    # Inside the lungs' outline this is a collapsed lobe or a mass, which the user may want counted.
+    left_out = (label & ~lung for key, label in unnamed.items() if key not in chosen)
+    doubtful = any(rest.sum() > 0.03 * lung.sum() and _adjoins(rest, lung) for rest in left_out)
+    doubts = ("a label that adjoins the lungs was left out as not lung",) if doubtful else ()
     return parts | _by_position(sample, chosen), doubts
 
 

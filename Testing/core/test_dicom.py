@@ -102,6 +102,7 @@ def test_missing_uneven_and_doubled_slices_are_refused(tmp_path):
         ({"PixelSpacing": [-4, 4]}, "negative"),
         ({"RescaleIntercept": None, "RescaleSlope": None}, "rescale"),
         ({"Modality": "MR", "SOPClassUID": uid.MRImageStorage}, "no CT slices"),
+        ({"SamplesPerPixel": 3}, "colour"),
         ({"Rows": 60000, "Columns": 60000}, "cut short"),
     ],
 )
@@ -204,6 +205,13 @@ def test_several_series_are_listed_without_their_descriptions_and_can_be_chosen(
     save_dicom(tmp_path, dicom_slices(HU), "again")
     refusal(tmp_path, "2_1 .* 2_2 ", read_scan, tmp_path)
     assert_clean(read_scan(tmp_path, "2_2"))
+
+
+def test_no_header_text_reaches_the_log(tmp_path, caplog):
+    for file in save_dicom(tmp_path, dicom_slices(HU)).iterdir():
+        file.write_bytes(file.read_bytes().replace(b"1.2.826.0.1", b"Secret.Name"))
+    assert_clean(read_scan(tmp_path))
+    assert "Secret" not in caplog.text
 
 
 def test_a_real_series_equals_what_simpleitks_series_reader_gives(shared):

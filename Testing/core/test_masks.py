@@ -195,6 +195,7 @@ def test_empty_foreign_and_unclear_masks_are_refused(tmp_path):
         (far, "outside the scan"),
         (shifted, "another patient"),
         (np.sign(shifted), "another patient"),
+        (sides()[::-1], "another patient"),
         (labelled(0, 0, 0, 0, 0, 0, 0, 1), "does not fit"),
         (with_air, "Which are lung"),
         (phantom().scan.hu, "not a label map"),
@@ -220,6 +221,13 @@ def test_rough_and_eroded_masks_and_a_large_mass_are_accepted(tmp_path):
         path = save(tmp_path / "mask.nrrd", given.astype(np.uint8))
         lungs = read_lungs(path, Scan.axial(hu, SPACING))
         assert np.count_nonzero(lungs.sides) == np.count_nonzero(given)
+
+
+def test_a_collapsed_lobe_without_a_name_is_a_doubt_and_an_airway_is_none(tmp_path):
+    hu = np.where(anatomy()[1] == 2, 30, anatomy()[0].hu)
+    path = save(tmp_path / "mask.nrrd", labelled(1, 2, 3, 4, 5, 6))
+    assert read_lungs(path, anatomy()[0]).doubts == ()
+    assert "left out" in read_lungs(path, Scan.axial(hu, SPACING)).doubts[0]
 
 
 def test_zone_maps_are_read_by_number_name_or_cip_code(tmp_path):
