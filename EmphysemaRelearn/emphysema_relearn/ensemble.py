@@ -1,5 +1,6 @@
 """The published learner: an untuned SVM for each dissimilarity, and their majority."""
 
+from functools import cached_property
 from itertools import combinations
 from typing import Any, ClassVar, Self
 
@@ -10,7 +11,7 @@ from emphysema_core.threads import blocks
 from emphysema_relearn.dissimilarities import matrices
 from emphysema_relearn.views import PAPER_INTENSITY, View
 
-ROWS_AT_ONCE = 2048
+ROWS_AT_ONCE = 512
 
 
 def squared_distances(rows: Array, others: Array) -> Array:
@@ -48,22 +49,12 @@ class SvmEnsemble:
 
     def predict_proba(self, counts: Array) -> Array:
         """Each class's share of the votes."""
-        supports = [
-            (rows[used], duels[used], offsets)
-            for (_, rows), duels, used, offsets in zip(
-                matrices(self.counts_, self.counts_),
-                self.duels_,
-                np.asarray(self.duels_.any(axis=2)),
-                self.offsets_,
-                strict=True,
-            )
-        ]
         votes = np.zeros((len(counts), len(self.classes_)))
         for block in blocks(len(counts), ROWS_AT_ONCE):
             queries = matrices(counts[block], self.counts_)
-            for (_, rows), (vectors, duels, offsets) in zip(queries, supports, strict=True):
+            for (_, rows), (vectors, duels, offsets) in zip(queries, self._machines, strict=True):
                 votes[block] += self._vote(rbf_kernel(rows, vectors) @ duels + offsets)
-        return votes / len(supports)
+        return votes / len(self._machines)
 
     def predict(self, counts: Array) -> Array:
         return np.asarray(self.classes_[self.predict_proba(counts).argmax(1)])
@@ -75,7 +66,17 @@ class SvmEnsemble:
         flagged = np.flatnonzero(votes.argmax(1) != own)
         return np.asarray(flagged[np.argsort(votes[flagged, own[flagged]], kind="stable")])
 
+    @cached_property
+    def _machines(self) -> list[tuple[Array, Array, Array]]:
+        """Each machine's support vectors, their weights and its offsets."""
+        every = (rows for _, rows in matrices(self.counts_, self.counts_))
+        return [
+            (rows[duels.any(axis=1)], duels[duels.any(axis=1)], offsets)
+            for rows, duels, offsets in zip(every, self.duels_, self.offsets_, strict=True)
+        ]
+
     def _fit_and_vote(self, counts: Array, labels: Array) -> Array:
+        vars(self).pop("_machines", None)
         self.classes_, self.counts_ = np.unique(labels), counts
         duels, offsets = [], []
         votes = np.zeros((len(counts), len(self.classes_)))

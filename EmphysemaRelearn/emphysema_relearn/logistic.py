@@ -11,11 +11,14 @@ from scipy.linalg import block_diag
 from scipy.special import log_softmax, softmax
 
 from emphysema_core.arrays import Array
+from emphysema_core.threads import blocks
 from emphysema_relearn.settings import FEWEST_TO_JUDGE
 from emphysema_relearn.views import HOLES, INTENSITY, PATTERNS, View
 
 PENALTY = 0.3
 NEWTON_STEPS = 30
+# So few rows stay in the cache, and keep BLAS from starting threads against ours.
+ROWS_AT_ONCE = 1536
 # A view that hardly varies among the ROIs is not blown up to a full say.
 LEAST_SPREAD = 0.05
 
@@ -65,8 +68,11 @@ class TextureLogistic:
         return np.asarray(flagged[np.argsort(belief[flagged], kind="stable")])
 
     def _scores(self, counts: Array) -> Array:
-        roots = np.sqrt(counts, dtype=np.float32)
-        return np.asarray(roots @ self.slopes_.astype(np.float32) + self.offsets_)
+        slopes = self.slopes_.astype(np.float32)
+        scores = np.empty((len(counts), slopes.shape[1]), np.float32)
+        for block in blocks(len(counts), ROWS_AT_ONCE):
+            np.matmul(np.sqrt(counts[block], dtype=np.float32), slopes, out=scores[block])
+        return np.asarray(scores + self.offsets_.astype(np.float32))
 
     def _design(self, counts: Array) -> tuple[Array, Array, Array]:
         """Centred roots and a column of ones, with the centre and the scale that were used.

@@ -42,7 +42,7 @@ class Model:
             "roi_counts": self.roi_counts,
             "simulated": self.simulated,
         }
-        write_model(path, KIND, header, vars(self.learner))
+        write_model(path, KIND, header, _fitted(vars(self.learner)))
 
 
 def load_model(path: Path) -> Model:
@@ -50,10 +50,14 @@ def load_model(path: Path) -> Model:
     with refusing_damage(path):
         settings = Settings(**header["settings"])
         learner = LEARNERS[settings.preset]()
-        vars(learner).update({name: array for name, array in arrays.items() if name.endswith("_")})
+        vars(learner).update(_fitted(arrays))
         model = Model(settings, learner, dict(header["roi_counts"]), bool(header["simulated"]))
         _try_out(model, arrays)
     return model
+
+
+def _fitted(attributes: dict[str, Array]) -> dict[str, Array]:
+    return {name: array for name, array in attributes.items() if name.endswith("_")}
 
 
 def _try_out(model: Model, arrays: dict[str, Array]) -> None:

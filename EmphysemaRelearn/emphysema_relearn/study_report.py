@@ -94,7 +94,7 @@ def _held_out(rows: Rows) -> Html:
             "Models trained on the original and on the cleaned ROIs label the same held-out ROIs. "
             "The original labels cover them all, removed ones too, but hold the mistakes that the "
             "review found. The cleaned labels favour the cleaned model, since a like model chose "
-            "what was reviewed. The interval comes from resampling subjects."
+            "what was reviewed. The interval comes from resampling subjects, and needs five."
         ),
         table(headed(rows)),
         figure(_bars(names, rows, "percent", "Held-out accuracy (%)")),
@@ -106,7 +106,7 @@ def _svms(rows: Rows) -> Html:
     return section(
         "The paper's seven untuned SVMs",
         paragraph(
-            "Stratified 10-fold accuracy, each set against its own labels. It is bound to rise "
+            "Stratified 10-fold accuracy, each set against its own labels. It tends to rise "
             "when hard ROIs are removed, and a subject's ROIs are on both sides of a fold."
         ),
         table(headed(rows)),

@@ -16,7 +16,7 @@ from emphysema_relearn.model import LEARNERS
 FOLDS = 10
 # Past this many ROIs a spread of them stands for the rest, so that time grows with their number.
 MOST_COLUMNS = 512
-RESAMPLES = 2000
+RESAMPLES, FEWEST_TO_RESAMPLE = 2000, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,9 +114,11 @@ def held_out_predictions(preset: str, training: Sample, test: Sample) -> Array:
 def gain_interval(before: Array, after: Array, subjects: Array, seed: int) -> tuple[float, float]:
     """The 95% interval, in points, of the gain from one array of hits to another.
 
-    Subjects are resampled whole, as their ROIs are alike.
+    Subjects are resampled whole, as their ROIs are alike. With too few of them it is NaN.
     """
     _, own, sizes = np.unique(subjects, return_inverse=True, return_counts=True)
+    if len(sizes) < FEWEST_TO_RESAMPLE:
+        return np.nan, np.nan
     gains = np.bincount(own, after.astype(int) - before)
     drawn = np.random.default_rng(seed).integers(len(sizes), size=(RESAMPLES, len(sizes)))
     low, high = np.percentile(100 * gains[drawn].sum(1) / sizes[drawn].sum(1), (2.5, 97.5))

@@ -53,6 +53,13 @@ def test_folds_test_each_roi_once_and_spread_each_class_evenly():
     assert np.ptp([np.bincount(labels[test], minlength=3) for test in tests], axis=0).max() == 1
 
 
+def test_the_interval_of_a_gain_resamples_whole_subjects():
+    before, subjects = np.zeros(400, bool), np.repeat(np.arange(100), 4)
+    low, high = validation.gain_interval(before, subjects % 2 == 0, subjects, 0)
+    assert (low, high) == pytest.approx((50 - 9.8, 50 + 9.8), abs=1.5)
+    assert np.isnan(validation.gain_interval(before, ~before, subjects % 4, 0)).all()
+
+
 def test_nearest_neighbours_equal_scikit_learns():
     rng = np.random.default_rng(0)
     train, labels, test = rng.random((40, 5)), rng.integers(3, size=40), rng.random((30, 5))
