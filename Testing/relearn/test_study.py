@@ -3,11 +3,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
 
 from emphysema_core.errors import InputError
+from emphysema_core.progress import silent
 from emphysema_relearn import classifiers, validation
+from emphysema_relearn.dissimilarities import matrices
+from emphysema_relearn.histograms import patch_histograms
 from emphysema_relearn.rois import read_rois, write_rois
 from emphysema_relearn.study import study
+from emphysema_relearn.training import Examples
+from emphysema_relearn.views import PAPER_INTENSITY
 
 
 def cleaned_copy(table, change):
@@ -24,7 +30,11 @@ def test_removing_wrong_rois_flatters_cross_validation_but_not_the_honest_figure
     assert len({(row["classifier"], row["dissimilarity"]) for row in found.grid}) == 42
     svms = [row for row in found.grid if row["classifier"] == "SVM"]
     assert all(90 < row["original_percent"] <= 96.3 < row["cleaned_percent"] for row in svms)
-    assert all(r["cleaned_support_vectors"] < r["original_support_vectors"] for r in found.svms)
+    examples = Examples.read(paths[1], read_rois(paths[1]), 9, silent)
+    counts = patch_histograms(examples.patches, [PAPER_INTENSITY])
+    stock = [SVC(gamma=1 / 52).fit(rows, examples.labels) for _, rows in matrices(counts, counts)]
+    vectors = [row["cleaned_support_vectors"] for row in found.svms]
+    assert vectors == pytest.approx([len(svm.support_) for svm in stock], abs=1)
     original, cleaned = found.held_out[:2]
     assert (original["rois"], original["cleaned_percent"], original["gain"]) == (54, 96.3, 0)
     assert (cleaned["rois"], cleaned["cleaned_percent"], cleaned["subjects"]) == (52, 100, 3)
