@@ -1,6 +1,5 @@
 """A model is one zip file of JSON and NumPy arrays. Opening one runs no code."""
 
-import hashlib
 import json
 import zipfile
 import zlib
@@ -14,7 +13,7 @@ import numpy as np
 from emphysema_core import __version__
 from emphysema_core.arrays import Array
 from emphysema_core.errors import InputError
-from emphysema_core.files import replacing
+from emphysema_core.files import digest, replacing
 
 FORMAT_VERSION = 1
 LARGEST_MODEL_MB = 512
@@ -81,5 +80,4 @@ def refusing_damage(path: Path) -> Iterator[None]:
 
 def model_id(path: Path) -> str:
     """A short digest by which a result names the model that made it."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+    return digest(path)[:12]

@@ -15,6 +15,12 @@ RULES = ("volume", "height", "levels", "map")
 CUT_OFF_SHARE = 0.3
 # A lung voxel is in one of the six zones, or else in the rest of its side.
 PARTS = len(ZONES) + UNKNOWN_SIDE
+REGION_PARTS: dict[str, tuple[int, ...]] = {
+    **{name: (zone,) for zone, name in enumerate(ZONES, 1)},
+    "right_lung": (1, 2, 3, len(ZONES) + RIGHT),
+    "left_lung": (4, 5, 6, len(ZONES) + LEFT),
+    "both_lungs": tuple(range(1, PARTS + 1)),
+}
 
 
 def split_zones(
@@ -65,16 +71,13 @@ def part_labels(lungs: Lungs, zones: Array) -> tuple[Array, dict[str, tuple[int,
     """
     labels = lungs.sides + np.uint8(len(ZONES))
     np.copyto(labels, zones, where=zones > 0, casting="unsafe")
-    parts: dict[str, tuple[int, ...]] = {name: (zone,) for zone, name in enumerate(ZONES, 1)}
-    parts["right_lung"] = (1, 2, 3, len(ZONES) + RIGHT)
-    parts["left_lung"] = (4, 5, 6, len(ZONES) + LEFT)
-    parts["both_lungs"] = every_part = tuple(range(1, PARTS + 1))
+    parts = dict(REGION_PARTS)
     if lungs.lobes is not None:
         labels += lungs.lobes.astype(np.uint8) * np.uint8(PARTS)
         offsets = range(0, PARTS * (len(LOBES) + 1), PARTS)
         parts = {name: tuple(o + p for o in offsets for p in own) for name, own in parts.items()}
         for name, offset in zip(LOBES, offsets[1:], strict=True):
-            parts[name] = tuple(offset + part for part in every_part)
+            parts[name] = tuple(offset + part for part in REGION_PARTS["both_lungs"])
     labels *= lungs.sides > 0
     return labels, parts
 

@@ -1,0 +1,38 @@
+"""The emphysema-llp command."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from emphysema_core.command import CommandLine
+from emphysema_core.scores import SCALES
+from emphysema_llp.settings import LEARNERS
+
+OPTIONS: dict[str, dict[str, object]] = {
+    "cohort": {"type": Path, "metavar": "COHORT", "help": "a table of scans and their scores"},
+    "--learner": {"choices": tuple(LEARNERS), "help": "in place of the preset's learner"},
+    "--scale": {"choices": SCALES, "help": "what scores that are bare numbers mean"},
+    "--bags": {"action": "store_true", "help": "also map the patches that training would sample"},
+    "--save-lungs": {"action": "store_true", "help": "also write the lung mask"},
+}
+READING = ("input", "--lungs", "--series", "--regions", "--levels", "--save-lungs", "--scheduler")
+LEARNING = (
+    *("cohort", "--preset", "--learner", "--regions"),
+    *("--scale", "--series", "--seed", "--scheduler"),
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    line = CommandLine("emphysema-llp", "Learn emphysema from regional visual scores.", OPTIONS)
+    add = line.add
+    add("demo", "emphysema_llp.demo:demo", "generate phantoms, train, predict and report", "--seed")
+    add("measure", "emphysema_llp.measure:measure", "find zones and densitometry", *READING)
+    add("train", "emphysema_llp.training:train", "learn from scores", *LEARNING, out="MODEL")
+    add("predict", "emphysema_llp.prediction:predict", "map emphysema", "model", *READING, "--bags")
+    add("evaluate", "emphysema_llp.evaluation:evaluate", "cross-validate by subject", *LEARNING)
+    add(
+        "explain",
+        "emphysema_llp.gallery:explain",
+        "show typical patches and feature weights",
+        *("model", "input", "--lungs", "--series"),
+    )
+    return line.run(arguments)

@@ -1,0 +1,104 @@
+"""What a model learned: typical patches of each kind, and the weight of each response."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from emphysema_core import charts, page
+from emphysema_core.arrays import Array
+from emphysema_core.cohort import protect_inputs, read_cases
+from emphysema_core.jobs import Failure, require_results, run_jobs
+from emphysema_core.model_file import model_id
+from emphysema_core.page import Html
+from emphysema_core.pictures import patch_picture
+from emphysema_core.progress import Progress, silent
+from emphysema_core.survey import REPORT, Outcome
+from emphysema_core.survey_report import (
+    failure_section,
+    record_section,
+    region_title,
+    simulated_notice,
+)
+from emphysema_llp.learner import Learner
+from emphysema_llp.model import POOLED, Model, load_model, other_geometry
+from emphysema_llp.responses import response_names
+from emphysema_llp.sampling import Sample, sample_case
+from emphysema_llp.training_set import histograms
+
+MOST_SCANS = 60
+PATCHES_PER_KIND = 10
+
+
+def explain(
+    model: Path,
+    input: Path,
+    out: Path,
+    *,
+    lungs: Path | None = None,
+    series: str | None = None,
+    progress: Progress = silent,
+) -> Outcome:
+    """Write a page on what the model learned, with patches from the scans of `input`."""
+    trained, report = load_model(model), Path(out) / REPORT
+    cases = read_cases(input, lungs, series, scored=False)
+    protect_inputs([report], [model, input, *(path for case in cases for path in case.inputs)])
+    settings, origin = replace(trained.settings, perturbed_copies=False), trained.origin
+    job = partial(sample_case, settings, "volume", origin.seed)
+    sampled, failures = run_jobs(job, cases[:: 1 + len(cases) // (MOST_SCANS + 1)], progress)
+    samples = [sample for _, sample in sampled if sample.planar == origin.planar]
+    failures += [
+        Failure(case, f"{case.ct} {other_geometry(origin.planar)} as in training.")
+        for case, sample in sampled
+        if sample.planar != origin.planar
+    ]
+    require_results(samples, failures)
+    record = {"model": model_id(Path(model)), **trained.record}
+    page.write_page(
+        report,
+        "What the model learned",
+        simulated_notice(record),
+        failure_section(failures),
+        gallery(trained, samples),
+        record_section(record),
+    )
+    return Outcome(len(samples), failures)
+
+
+def gallery(model: Model, samples: Sequence[Sample]) -> Html:
+    """The pooled learner in full, and those of single zones folded away."""
+    samples = samples[:: 1 + len(samples) // (MOST_SCANS + 1)]
+    patches = histograms(samples, model.binning)
+    thumbnails = np.concatenate([sample.thumbnails for sample in samples])
+    texture = model.settings.texture
+    names = [
+        f"{name}, {scale_mm:g} mm"
+        for scale_mm in texture.scales_mm
+        for name in response_names(model.origin.planar)
+    ]
+    blocks = [
+        page.paragraph(f"Each picture is a patch's central slice, {texture.patch_mm:g} mm wide.")
+    ]
+    for name, learner in model.learners.items():
+        weights = charts.bars(names, {"": learner.response_weights()}, "Weight")
+        shown = page.row(_kinds(learner, patches, thumbnails), page.figure(weights))
+        blocks.append(shown if name == POOLED else page.folded(region_title(name), shown))
+    return page.tag("div", *blocks)
+
+
+def _kinds(learner: Learner, patches: Array, thumbnails: Array) -> Html:
+    kinds, names = learner.groups(patches)
+    blocks = []
+    for kind, name in enumerate(names):
+        own = np.flatnonzero(kinds == kind)
+        if len(own):
+            # Typical, yet varied: spread over the half that lies nearest to the kind's mean.
+            offsets = np.abs(patches[own] - patches[own].mean(axis=0)).sum(axis=(1, 2))
+            typical = np.sort(own[offsets <= np.median(offsets)])
+            chosen = np.unique(np.linspace(0, len(typical) - 1, PATCHES_PER_KIND).astype(int))
+            pictures = (page.figure(patch_picture(hu, 64)) for hu in thumbnails[typical[chosen]])
+            title = f"{name} ({len(own) / len(kinds):.0%} of patches)"
+            blocks.append(page.section(title, page.row(*pictures), level=3))
+    return page.tag("div", *blocks)

@@ -1,0 +1,57 @@
+"""What every learner offers. The interface follows scikit-learn's, with bags in place of labels."""
+
+from abc import ABC, abstractmethod
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from emphysema_core.arrays import Array
+from emphysema_core.progress import Progress, silent
+from emphysema_llp.bags import Bags
+
+THRESHOLD = 0.5
+
+
+@dataclass(eq=False)
+class Learner(ABC):
+    """Learns which patches are emphysema from the extents of bags of them.
+
+    Patches are cumulative histograms, shaped (patches, responses, bins - 1). A learner is a
+    dataclass of its parameters, `seed` among them. `fitted` names the arrays that `fit` sets, which
+    are all that a model file keeps; `losses_`, the course of the training loss, is one. `fit` also
+    sets `held_out_`: each bag's extent from a fit without its subject, or NaN where there was none.
+    """
+
+    fitted: ClassVar[tuple[str, ...]]
+
+    if TYPE_CHECKING:
+        losses_: Array = field(init=False)
+        held_out_: Array = field(init=False)
+
+    def get_params(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @abstractmethod
+    def fit(self, patches: Array, bags: Bags, progress: Progress = silent) -> Self: ...
+
+    @abstractmethod
+    def probability(self, patches: Array) -> Array:
+        """Each patch's probability of emphysema. A region's extent is the mean of these."""
+
+    @abstractmethod
+    def response_weights(self) -> Array:
+        """How much each response counts."""
+
+    def predict_proba(self, patches: Array) -> Array:
+        """Columns for not emphysema and for emphysema."""
+        probability = self.probability(patches)
+        return np.stack([1 - probability, probability], axis=1)
+
+    def predict(self, patches: Array) -> Array:
+        return self.probability(patches) >= THRESHOLD
+
+    def groups(self, patches: Array) -> tuple[Array, list[str]]:
+        """The kind of each patch, as an index into the names of the kinds."""
+        names = [f"Probability {low} to {low + 20}%" for low in range(0, 100, 20)]
+        return np.minimum(self.probability(patches) * 5, 4).astype(int), names

@@ -1,0 +1,41 @@
+"""How far a scan's texture lies from that of the nearest training scan, by optimal transport."""
+
+import numpy as np
+
+from emphysema_core.arrays import Array
+
+PATCHES_PER_SIGNATURE = 48
+MOST_SIGNATURES = 64
+# Room above the distances among the training scans, which a small cohort understates.
+ALLOWANCE = 1.25
+
+
+def signature(patches: Array, shares: Array) -> Array:
+    """Patches spread evenly over the lungs, each as its mean rank (0 to 1) in every response."""
+    ends = np.cumsum(shares)
+    places = (np.arange(PATCHES_PER_SIGNATURE) + 0.5) / PATCHES_PER_SIGNATURE
+    return np.asarray(1 - patches[np.searchsorted(ends, places * ends[-1])].mean(axis=2))
+
+
+def distance(own: Array, signatures: Array) -> float:
+    """The earth mover's distance to the nearest of `signatures`, or NaN if there are none."""
+    import ot
+
+    costs = np.abs(own[:, None] - signatures[:, None]).mean(axis=3, dtype=float)
+    return min((float(ot.emd2([], [], cost)) for cost in costs), default=np.nan)
+
+
+def training_range(signatures: Array, subjects: Array) -> tuple[Array, float]:
+    """The signatures that a model keeps, and the distance past which a scan is unlike them."""
+    by_density = np.argsort(signatures[:, :, 0].mean(axis=1), kind="stable")
+
+    def spread(count: int) -> Array:
+        places = np.linspace(0, len(by_density) - 1, min(count, len(by_density)))
+        return by_density[np.rint(places).astype(int)]
+
+    kept = spread(MOST_SIGNATURES)
+    distances = [
+        distance(signatures[scan], signatures[kept[subjects[kept] != subjects[scan]]])
+        for scan in spread(2 * MOST_SIGNATURES)
+    ]
+    return signatures[kept], ALLOWANCE * float(np.quantile(distances, 0.98))

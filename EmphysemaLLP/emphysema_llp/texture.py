@@ -1,0 +1,144 @@
+"""Histograms of filter responses in patches of lung."""
+
+from collections.abc import Callable
+from functools import reduce
+
+import cv2
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from emphysema_core.arrays import Array
+from emphysema_core.threads import blocks, in_threads
+from emphysema_llp.lattice import Lattice
+from emphysema_llp.responses import filter_responses, response_names
+from emphysema_llp.settings import TextureSettings
+from emphysema_llp.sketches import SKETCH_LEVELS
+from emphysema_llp.smoothing import AxisFilter, smooth_inside
+
+# A Gaussian needs no finer grid than this many sigmas, so coarse scales cost little.
+STEP_SIGMAS = 0.65
+# Differences over a longer step blur by this variance per squared step, which the Gaussian omits.
+DIFFERENCE_BLUR = 0.13
+SAMPLES_PER_TASK = 1 << 15
+
+
+class Texture:
+    """The responses of one scan's lungs, ready to be summarised for any patches.
+
+    `hu` and the boolean `lung` cover the lungs' bounding box. A patch is named by the index of its
+    central cell in `lattice.cells`.
+    """
+
+    def __init__(
+        self, hu: Array, lung: Array, spacing_mm: Array, planar: bool, settings: TextureSettings
+    ) -> None:
+        self.lattice = Lattice(lung, spacing_mm, settings.patch_mm, planar)
+        self.response_count = len(settings.scales_mm) * len(
+            response_names(planar or settings.in_plane)
+        )
+        self._flat = planar or settings.in_plane
+        self._scales = []
+        certainty = _discount_rim(lung, np.rint(settings.rim_mm / spacing_mm[1:]).astype(int))
+        with threadpool_limits(1, "blas"):
+            for scale_mm in settings.scales_mm:
+                filters = _filters(hu.shape, spacing_mm, planar, scale_mm, settings)
+                smooth = smooth_inside(hu, certainty, filters)
+                strides = np.array(smooth.strides) // smooth.itemsize
+                offsets = [
+                    axis.nearest(voxels) * stride
+                    for axis, voxels, stride in zip(
+                        filters, self.lattice.samples, strides, strict=True
+                    )
+                ]
+                self._scales.append((smooth, spacing_mm * [f.step for f in filters], offsets))
+
+    def responses(self, cells: Array) -> Array:
+        """Shape (responses, samples in a cell, cells); infinite where a sample is not lung."""
+        values = np.concatenate(
+            [
+                filter_responses(
+                    smooth, step_mm, self.lattice.flat_samples(cells, offsets), self._flat
+                )
+                for smooth, step_mm, offsets in self._scales
+            ]
+        )
+        values += np.where(self.lattice.inside[:, cells], np.float32(0), np.float32(np.inf))
+        return values
+
+    def _for_blocks(self, cells: Array, use: Callable[[slice, Array], None]) -> None:
+        size = SAMPLES_PER_TASK // len(self.lattice.inside)
+        in_threads(lambda block: use(block, self.responses(cells[block])), blocks(len(cells), size))
+
+    def histograms(self, patches: Array, edges: Array) -> Array:
+        """Cumulative histograms at `edges` (responses, bins - 1): shape (patches, *edges.shape)."""
+        cells, sums = self.lattice.patch_sums(patches)
+        counts = np.empty((len(edges), len(cells), edges.shape[1]), np.uint16)
+        limits = edges.astype(np.float32)[:, :, None, None]
+
+        def count(block: slice, values: Array) -> None:
+            for response, (value, limit) in enumerate(zip(values, limits, strict=True)):
+                below = (value <= limit).view(np.uint8)
+                counts[response, block] = below.sum(axis=1, dtype=np.uint8).T
+
+        def add_up(per_cell: Array) -> Array:
+            for matrix in sums:
+                per_cell = matrix @ per_cell
+            return per_cell
+
+        self._for_blocks(cells, count)
+        sizes = add_up(self.lattice.inside[:, cells].sum(axis=0, dtype=np.uint16))
+        share = (1 / sizes).astype(np.float32)[:, None]
+        out = np.empty((len(patches), *edges.shape), np.float32)
+        in_threads(
+            lambda response: np.multiply(add_up(counts[response]), share, out=out[:, response]),
+            range(len(edges)),
+        )
+        return out
+
+    def sketches(self, patches: Array) -> Array:
+        """Each response's quantiles at `SKETCH_LEVELS`: shape (patches, responses, levels)."""
+        cells, sums = self.lattice.patch_sums(patches)
+        members = reduce(lambda inner, outer: outer @ inner, sums)
+        by_cell = np.empty((self.response_count, len(cells), len(self.lattice.inside)), np.float32)
+
+        def keep(block: slice, values: Array) -> None:
+            by_cell[:, block] = values.swapaxes(1, 2)
+
+        def sketch(patch: int) -> Array:
+            own = np.sort(members.indices[members.indptr[patch] : members.indptr[patch + 1]])
+            values = by_cell.take(own, axis=1).reshape(self.response_count, -1)
+            values.sort()
+            count = np.searchsorted(values[0], np.float32(np.inf))
+            return values[:, np.rint(SKETCH_LEVELS * (count - 1)).astype(np.intp)]
+
+        self._for_blocks(cells, keep)
+        return np.array(in_threads(sketch, range(len(patches))))
+
+
+def _discount_rim(lung: Array, rim_pixels: Array) -> Array:
+    """Weights for smoothing. The rim keeps a little, for lung so thin that it is all rim."""
+    if not rim_pixels.any():
+        return lung
+    certainty = np.empty(lung.shape, np.uint8)
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * rim_pixels[::-1] + 1).tolist())
+    for plane, out in zip(lung.view(np.uint8), certainty, strict=True):
+        core = cv2.erode(plane, disc, borderType=cv2.BORDER_CONSTANT, borderValue=0)
+        np.add(plane, core * np.uint8(254), out=out)
+    return certainty
+
+
+def _filters(
+    shape: tuple[int, ...],
+    spacing_mm: Array,
+    planar: bool,
+    scale_mm: float,
+    settings: TextureSettings,
+) -> list[AxisFilter]:
+    sigma_mm = np.hypot(scale_mm, settings.added_blur_mm)
+    finest_mm = np.maximum(spacing_mm, settings.finest_step_mm)
+    step_mm = np.maximum(finest_mm, STEP_SIGMAS * sigma_mm)
+    sigma_mm = np.sqrt(sigma_mm**2 - DIFFERENCE_BLUR * (step_mm**2 - finest_mm**2))
+    sigmas, steps = sigma_mm / spacing_mm, step_mm / spacing_mm
+    if planar:
+        sigmas[0], steps[0] = 0, 1
+    return [AxisFilter(*axis) for axis in zip(shape, sigmas, steps, strict=True)]
