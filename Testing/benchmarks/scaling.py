@@ -17,12 +17,15 @@ import numpy as np
 
 from emphysema_core.phantom import make_phantom
 from emphysema_core.regions import ZONES
+from emphysema_core.scan import Scan
 from emphysema_core.scores import INTERVALS
 from emphysema_core.tables import write_table
 from emphysema_core.volumes import write_volume
 
 CHESTS = 20
-SPACING_MM = (5, 3, 3)
+SPACING_MM = (6, 4, 4)
+# A small chest is quick to filter, and leaves as many samples in memory as a real one.
+SHRINK = 0.4
 MOST_MEGABYTES = 3000
 # Two timings of the same work differ by about this much.
 NOISE = 1.15
@@ -42,14 +45,17 @@ def make_rows(folder, count):
     chests = []
     for seed in range(min(CHESTS, count)):
         scores = [INTERVALS[grade] for grade in rng.integers(0, 1 + seed % 5, len(ZONES))]
-        scan = make_phantom(seed, [rng.uniform(*score) for score in scores], SPACING_MM).scan
-        chests.append((scan, {zone: s.text for zone, s in zip(ZONES, scores, strict=True)}))
+        phantom = make_phantom(seed, [rng.uniform(*score) for score in scores], SPACING_MM)
+        scan = Scan.axial(phantom.scan.hu, tuple(mm * SHRINK for mm in SPACING_MM))
+        write_volume(folder / f"lungs-{seed}.nrrd", phantom.lungs.sides, scan, phantom.lungs.box)
+        cells = {zone: score.text for zone, score in zip(ZONES, scores, strict=True)}
+        chests.append((scan, {"lungs": f"lungs-{seed}.nrrd", **cells}))
     rows = []
     for index in range(count):
-        scan, scores = chests[index % CHESTS]
+        scan, cells = chests[index % CHESTS]
         hu = scan.hu + rng.integers(-5, 6, scan.hu.shape, np.int16)
         write_volume(folder / f"{index}.nrrd", hu, scan, (slice(None),) * 3)
-        rows.append({"ct": f"{index}.nrrd", **scores, "simulated": "yes"})
+        rows.append({"ct": f"{index}.nrrd", **cells, "simulated": "yes"})
     return rows
 
 

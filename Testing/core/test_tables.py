@@ -3,6 +3,7 @@ import datetime
 import time
 import zipfile
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -15,6 +16,7 @@ from emphysema_core import sheets
 from emphysema_core.case import Case
 from emphysema_core.cohort import protect_inputs, read_cases
 from emphysema_core.errors import InputError
+from emphysema_core.regions import REGIONS
 from emphysema_core.scores import INTERVALS
 from emphysema_core.tables import read_table, write_table
 
@@ -87,6 +89,15 @@ def clean_cases(folder):
 )
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
     assert read_cases(table(tmp_path, text)) == clean_cases(tmp_path)
+
+
+def test_a_table_of_the_first_release_still_opens():
+    folder = Path(__file__).parents[1] / "formats"
+    files = folder / "masks/one.seg.nrrd", folder / "masks/zones.nrrd"
+    scores = {"A": dict(zip(REGIONS, INTERVALS + INTERVALS[:3], strict=True))}
+    rest = (-20.5, -90), "007", scores, {"visit": "baseline"}
+    expected = Case("=one", folder / "dicom/one", "2", *files, *rest)
+    assert read_cases(folder / "cohort-1.csv") == [expected]
 
 
 def test_a_workbook_reads_as_excel_shows_it(tmp_path):
