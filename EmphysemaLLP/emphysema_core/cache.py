@@ -76,7 +76,10 @@ def cached(
 def _files(path: Path | None) -> list[Path]:
     if path is None:
         return []
-    return visible_files(path) if path.is_dir() else image_files(path)
+    files = visible_files(path) if path.is_dir() else image_files(path)
+    if not all(file.is_file() for file in files):  # A device or a pipe may never end.
+        raise FileNotFoundError
+    return files
 
 
 def _stamps(case: Case) -> list[tuple[int, int]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from emphysema_core.cohort import (
     COLUMNS,
+    LEVELS,
     folded,
     read_cases,
     read_cohort_table,
@@ -72,7 +73,10 @@ def add_scan(
         if file:
             cells[column] = path_cell(file, path)
     if levels_mm:
-        cells |= {"upper_level_mm": f"{levels_mm[0]:.3f}", "lower_level_mm": f"{levels_mm[1]:.3f}"}
+        # Where Excel saves semicolons, it would take a point for a thousands separator.
+        point = "," if table.place == ";" else "."
+        texts = (f"{level:.3f}".replace(".", point) for level in levels_mm)
+        cells.update(zip(LEVELS, texts, strict=True))
     groups = rows_by_scan(table)
     for known, rows in groups.items():
         if row_scan(table, rows[0]) == scan:

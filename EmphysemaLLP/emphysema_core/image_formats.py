@@ -37,6 +37,15 @@ class Layout:
     file: Path
     start: int
 
+    @property
+    def is_gzip(self) -> bool:
+        return self.fields.get("encoding", "").lower() in ("gz", "gzip")
+
+    @property
+    def is_compressed(self) -> bool:
+        by_zlib = self.fields.get("compresseddata", "").lower() == "true"
+        return self.is_gzip or by_zlib or image_ending(self.file) == ".nii.gz"
+
 
 def image_ending(path: Path) -> str:
     """The ending by which `path` is one of the formats in `READERS`, or an empty string."""
@@ -74,14 +83,13 @@ def is_placed(reader: str, layout: Layout, header: dict[str, str], one_slice: bo
 
 def check_compressed(layout: Layout, voxels: Array) -> None:
     """Raise `zlib.error` or `EOFError` if the stream from which `voxels` came is damaged."""
-    is_gzip = layout.fields.get("encoding", "").lower() in ("gz", "gzip")
-    if not is_gzip and layout.fields.get("compresseddata", "").lower() != "true":
+    if not layout.is_compressed:
         return
     with layout.file.open("rb") as file:
         file.seek(-8, 2)
         trailer = file.read()
         # Unless the reader swapped bytes or axes, this spares inflating the file a second time.
-        if is_gzip and trailer[:4] == zlib.crc32(voxels.data).to_bytes(4, "little"):
+        if layout.is_gzip and trailer[:4] == zlib.crc32(voxels.data).to_bytes(4, "little"):
             return
         file.seek(layout.start)
         stream = zlib.decompressobj(zlib.MAX_WBITS | 32)

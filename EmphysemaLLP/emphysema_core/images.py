@@ -79,6 +79,8 @@ def read_image(path: Path) -> Image:
     except (RuntimeError, EOFError, OSError, ValueError, zlib.error) as error:
         if isinstance(error, OSError) and error.filename:
             raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
+        if re.search("bad_alloc|Failed to allocate", str(error)):
+            raise MemoryError from error
         cause = "is damaged or cut short, or is not what its ending says"
         if "orthonormal" in str(error):
             cause = "has a sheared grid, as from a tilted gantry, which NRRD holds better"
@@ -100,7 +102,7 @@ def _read(path: Path, kind: str) -> Image:
     values = reader.GetNumberOfComponents()
     count = math.prod(reader.GetSize()) * values
     check_size(path, count)
-    if count > BEST_COMPRESSION * stored_bytes:
+    if count > stored_bytes * (BEST_COMPRESSION if layout.is_compressed else 1):
         raise EOFError
     grid = _grid(path, reader, header)
     if not is_placed(kind, layout, header, one_slice=grid.shape[0] == 1):

@@ -31,6 +31,13 @@ def test_a_folder_of_scans_starts_a_cohort_without_its_masks_and_results(tmp_pat
     refusal(scans, "only one", read_cases, scans, lungs=scans / "a.seg.nrrd")
 
 
+def test_linked_folders_are_followed_once(tmp_path):
+    touch(tmp_path, "store/a.nrrd", "scans/b.nrrd")
+    (tmp_path / "scans/linked").symlink_to(tmp_path / "store")
+    (tmp_path / "scans/loop").symlink_to(tmp_path / "scans")
+    assert [case.name for case in read_cases(tmp_path / "scans")] == ["b", "a"]
+
+
 def test_a_dicom_folder_is_one_case_and_starts_a_row_for_each_series(tmp_path):
     save_dicom(tmp_path / "patient" / "study" / "2", slices())
     assert [case.name for case in read_cases(tmp_path / "patient")] == ["patient"]
@@ -68,6 +75,8 @@ def test_a_csv_file_keeps_its_title_delimiter_and_other_cells(tmp_path):
     table.write_bytes(before.encode())
     set_scores(table, "a", "", {"right_upper": INTERVALS[1]})
     assert table.read_bytes().decode() == before.replace("05-Jan", "1-5%")
+    add_scan(table, tmp_path / "a.nrrd", levels_mm=(-20.5, -90))
+    assert "=C3*2;-20,500;-90,000" in table.read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("formula", [False, True])

@@ -202,6 +202,7 @@ def test_a_header_that_claims_too_much_is_refused_under_a_memory_cap(tmp_path):
     paths = [
         nrrd(tmp_path / "terabyte.nrrd", sizes="10000 10000 5000"),
         nrrd(tmp_path / "gigabytes.nrrd", sizes="1200 1200 1200", encoding="gzip"),
+        nrrd(tmp_path / "raw.nrrd", sizes="1200 1200 1200", data=bytes(2_000_000)),
         patched_nifti(tmp_path / "terabyte.nii", HU, (42, "<3h", 10000, 10000, 5000)),
         nrrd(tmp_path / os.fsdecode(b"caf\xe9.nrrd")),
     ]
@@ -217,7 +218,7 @@ for path in sys.argv[1:]:
         print(error)
 """
     run = subprocess.run([sys.executable, "-c", script, *paths], capture_output=True, text=True)
-    causes = ["the limit is", "cut short", "the limit is", "not valid text"]
+    causes = ["the limit is", "cut short", "cut short", "the limit is", "not valid text"]
     for cause, message in zip(causes, run.stdout.splitlines(), strict=True):
         assert cause in message
 
