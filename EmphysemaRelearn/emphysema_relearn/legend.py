@@ -6,12 +6,12 @@ from emphysema_core import colours
 from emphysema_relearn.rois import class_names
 from emphysema_relearn.settings import DEFAULT_CLASSES
 
-GRADE_COLOURS = (colours.SKY, colours.YELLOW, colours.ORANGE, "#882255")
+GRADE_COLOURS = (colours.SKY, colours.YELLOW, colours.VERMILION, colours.PINK)
 DIFFER = "models_differ_percent"
 
 
 def class_colours(classes: Iterable[str]) -> dict[str, str]:
-    """The default classes always have the same colours, which darken with severity."""
+    """The default classes always have the same colours, all light enough to show on lung."""
     grades = dict(zip(DEFAULT_CLASSES, GRADE_COLOURS, strict=True))
     names = list(classes)
     free = [code for code in colours.PALETTE if code not in map(grades.get, names)]

@@ -83,9 +83,7 @@ def test_what_users_do_during_work(trained, scene, event):
 
 def test_the_two_models_are_in_two_views_of_one_slice(trained):
     click(trained, "both", may_doubt=True)
-    views = [
-        slicer.app.layoutManager().sliceWidget(f"Relearn {n}") for n in ("compared", "classes")
-    ]
+    views = [slicer.app.layoutManager().sliceWidget(f"Compare{n}") for n in (1, 2)]
     shown = [view.mrmlSliceCompositeNode().GetLabelVolumeID() for view in views]
     volume = trained.classifying.volume
     assert shown == [trained.logic.result(volume, n).GetID() for n in ("compared", "classes")]

@@ -19,16 +19,6 @@ from emphysema_relearn.legend import class_colours, share_headers
 
 OWNER = "Emphysema Relearn"
 HEALTHY = "normal"
-SIDE_BY_SIDE = 7301
-# A group of their own, so that linking the two leaves the usual views alone.
-VIEW = """<item><view class="vtkMRMLSliceNode" singletontag="Relearn {role}">
-<property name="orientation" action="default">Axial</property>
-<property name="viewlabel" action="default">{label}</property>
-<property name="viewgroup" action="default">{group}</property></view></item>"""
-LAYOUT = """<layout type="vertical" split="true"><item splitSize="650"><layout type="horizontal">
-{views}</layout></item>
-<item splitSize="350">
-<view class="vtkMRMLTableViewNode" singletontag="TableView1"/></item></layout>"""
 
 
 @dataclass(frozen=True)
@@ -76,31 +66,35 @@ class ClassMaps:
         table = results.table("table", _("Table") + note, [titles | row for row in self.rows])
         for column, title in titles.items():
             table.SetColumnTitle(column, title)
-        views.show_table(table)
         views.show_scan(volume, results.get("classes"))
         if "compared" in self.maps:
-            _side_by_side(results)
-        views.jump_to(self.middle)
+            _fill_panes(results.get("compared"))
+        else:
+            views.show_table(table)
+        slicer.app.applicationLogic().FitSliceToAll()
+        views.jump_to(self.middle, centre=False)
         views.frame_in_3d(results.get(" 3D"))
         return table
 
 
-def _side_by_side(results: Results) -> None:
-    """Two linked views over the table: the compared model on the left, the model on the right."""
-    labels = {"compared": _("Compared"), "classes": _("Model")}
+def arrange_side_by_side() -> None:
+    """Two axial views in a row. New views jump as they first appear, so fill them only later.
+
+    The layout is one of Slicer's own: after quitting in any other, Slicer starts with no views.
+    """
     for layout in slicer.util.getNodesByClass("vtkMRMLLayoutNode"):
-        if not layout.IsLayoutDescription(SIDE_BY_SIDE):
-            both = (
-                VIEW.format(role=r, label=text, group=SIDE_BY_SIDE) for r, text in labels.items()
-            )
-            layout.AddLayoutDescription(SIDE_BY_SIDE, LAYOUT.format(views="".join(both)))
-        layout.SetViewArrangement(SIDE_BY_SIDE)
-        views.show_scan(results.scan, results.get("classes"))
-        for role in labels:
-            layers = slicer.mrmlScene.GetSingletonNode(
-                f"Relearn {role}", "vtkMRMLSliceCompositeNode"
-            )
-            if layers:
-                layers.SetLabelVolumeID(results.get(role).GetID())
-                layers.SetLinkedControl(True)
-                layers.SetHotLinkedControl(True)
+        layout.SetNumberOfCompareViewRows(1)
+        layout.SetNumberOfCompareViewColumns(2)
+        layout.SetViewArrangement(layout.SlicerLayoutCompareGridView)
+
+
+def _fill_panes(compared: Any) -> None:
+    """Put the compared map into the left view, and make the two move together."""
+    for name in "Compare1", "Compare2":
+        if pane := slicer.mrmlScene.GetSingletonNode(name, "vtkMRMLSliceCompositeNode"):
+            if name == "Compare1":
+                pane.SetLabelVolumeID(compared.GetID())
+            pane.SetLinkedControl(True)
+            pane.SetHotLinkedControl(True)
+    for legend in slicer.util.getNodesByClass("vtkMRMLColorLegendDisplayNode"):
+        legend.Modified()

@@ -88,8 +88,10 @@ class ClassifySection:
             out=out,
         )
 
-    def _compare(self) -> None:
+    def _compare(self) -> str:
         self.classify(self.choices["compare"])
+        left, right = (Path(self.choices[name]).name for name in ("compare", "model"))
+        return str(_("View 1 shows {left}, and view 2 {right}.").format(left=left, right=right))
 
     def _export(self) -> str:
         compared = self.logic.result(self.volume, "compared")

@@ -17,7 +17,7 @@ from emphysema_core.scene.samples import sample_folder
 from emphysema_core.scene.sources import load_scan, write_for_worker
 from emphysema_core.scene.volumes import unused_path
 from emphysema_relearn import demo
-from emphysema_relearn.panel.class_maps import OWNER, ClassMaps
+from emphysema_relearn.panel.class_maps import OWNER, ClassMaps, arrange_side_by_side
 from emphysema_relearn.panel.review_logic import REVIEW_FOLDER, ReviewLogic
 from emphysema_relearn.panel.set_logic import File
 from emphysema_relearn.roi_set import log_path
@@ -75,6 +75,8 @@ class EmphysemaRelearnLogic(ReviewLogic):
                 regions=regions,
                 compare=compare and Path(compare),
             )
+            if compare:
+                arrange_side_by_side()
             step, folder = _("Loading the results"), made["folders"][0]
             maps = job.wait(step, lambda: ClassMaps.read(folder, made["classes"], bool(compare)))
         for doubt in made["doubts"]:

@@ -137,7 +137,7 @@ def _add_list(volume: Any) -> Any:
     node = add_in_world(volume, ROLE, slicer.vtkMRMLMarkupsFiducialNode())
     display = node.GetDisplayNode()
     display.SetGlyphType(display.Cross2D)
-    display.SetGlyphScale(1.5)
+    display.SetGlyphScale(1.0)
     display.SetTextScale(2.5)
     display.SetSelectedColor(1, 1, 1)
     display.SetVisibility3D(False)

@@ -5,7 +5,6 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from emphysema_core.colours import GREEN
 from emphysema_core.errors import InputError
 from emphysema_core.folders import stem
 from emphysema_core.scene import views
@@ -22,6 +21,8 @@ from emphysema_relearn.rois import Roi, Source
 REVIEW_FOLDER = "Emphysema Relearn review"
 BORROWED = "EmphysemaRelearn.LoadedForReview"
 FIELD_OF_VIEW_MM = 140
+# No class has this colour.
+OUTLINE = "#33ff99"
 
 
 class ReviewLogic(PickLogic):
@@ -54,6 +55,9 @@ class ReviewLogic(PickLogic):
             views.show_table(self.resolution())
             return None
         roi = waiting[0]
+        if asked is None:
+            for layout in slicer.util.getNodesByClass("vtkMRMLLayoutNode"):
+                layout.SetViewArrangement(layout.SlicerLayoutOneUpRedSliceView)
         if asked and asked[0].source == roi.source and self._is_in_view(asked[1]):
             volume = asked[1]
         else:
@@ -64,7 +68,7 @@ class ReviewLogic(PickLogic):
                 self._turning = False
         self._asked = roi, volume
         self.choices.set_node("volume", volume)
-        draw_footprints(volume, {GREEN: [roi.ras]}, self.choices["size"])
+        draw_footprints(volume, {OUTLINE: [roi.ras]}, self.choices["size"])
         views.jump_to(roi.ras)
         following = next((each.source for each in waiting if each.source != roi.source), None)
         if following and not loaded_scan(*following):
@@ -140,7 +144,6 @@ class ReviewLogic(PickLogic):
         self.stopPicking()
         self.markers.release()
         clear_others(None)
-        views.show_images()
         views.show_scan(volume)
         for node in result_nodes():
             if node.IsA("vtkMRMLModelNode"):

@@ -19,8 +19,8 @@ CLASS_KEYS = "123456789"
 
 
 class ReviewSection:
-    def __init__(self, panel: Panel[EmphysemaRelearnLogic]) -> None:
-        self.panel, self.logic = panel, panel.logic
+    def __init__(self, panel: Panel[EmphysemaRelearnLogic], picking: Section) -> None:
+        self.panel, self.logic, self.picking = panel, panel.logic, picking
         self.reviewing = False
         self.section = section = Section(panel, _("2. Review the conflicts"))
         tip = _("The name under which your decisions are logged.")
@@ -59,7 +59,7 @@ class ReviewSection:
             Button(
                 "undo", _("Undo (U)"), _("Take back the last answer."), undo, self._why_not_undo
             ),
-            Button("pause", _("Pause"), _("Go back to picking."), self.logic.pauseReview),
+            Button("pause", _("Pause"), _("Go back to picking."), self._pause),
         )
         self.keys: dict[str, Any] = {}
         for key, name in ("K", "retain"), ("X", "remove"), ("U", "undo"):
@@ -137,6 +137,10 @@ class ReviewSection:
     def _resume(self) -> str:
         return self._step(self.logic.review)
 
+    def _pause(self) -> None:
+        self.logic.pauseReview()
+        self.picking.box.collapsed = False
+
     def _step(self, action: Callable[[], object]) -> str:
         try:
             shown = action()
@@ -144,6 +148,7 @@ class ReviewSection:
             shown = finding_scans(self.logic, self.logic.review)
         if not shown:
             return str(_("The round is done. Find conflicts again, or train a model."))
+        self.picking.box.collapsed = True
         # Off any field, which would take the keys as text.
         self.section.box.setFocus()
         return ""

@@ -22,7 +22,7 @@ class EmphysemaRelearnWidget(Panel[EmphysemaRelearnLogic]):
         top.buttons(Button("demo", _("Try it on phantoms"), tip, self.runDemo))
         self.files = SetSection(self, top)
         self.picking = PickSection(self)
-        self.reviewing = ReviewSection(self)
+        self.reviewing = ReviewSection(self, self.picking.section)
         self.classifying = ClassifySection(self)
         self.logic.attend = lambda action: self.run(action, self.picking.section.places["import"])
 
