@@ -11,6 +11,7 @@ import slicer
 import slicer.packaging
 
 MODULES = "EmphysemaLLP", "EmphysemaRelearn"
+LOG_LEVEL_COLUMN = 2
 EXTENSION = "EmphysemaLearning"
 
 
@@ -39,8 +40,13 @@ def install_extras():
 def logged_errors():
     log = slicer.app.errorLogModel()
     slicer.app.processEvents()
-    entries = [(log.logEntryData(at, 2), at) for at in range(log.logEntryCount())]
-    return [log.logEntryDescription(at) for level, at in entries if level not in ("Debug", "Info")]
+    entries = log.sourceModel
+    return [
+        log.logEntryDescription(row)
+        for row in range(log.logEntryCount())
+        if entries.data(entries.index(row, LOG_LEVEL_COLUMN)) not in ("Debug", "Info")
+        and log.logEntryDescription(row).strip()
+    ]
 
 
 def run_pytest(folder):

@@ -16,6 +16,7 @@ def arrange_window(width=1366, height=768):
     """A laptop's window, without the logo and the data probe."""
     window = slicer.util.mainWindow()
     window.showNormal()
+    window.statusBar().hide()
     window.resize(width, height)
     slicer.util.setApplicationLogoVisible(False)
     slicer.util.setDataProbeVisible(False)

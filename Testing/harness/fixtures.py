@@ -4,6 +4,7 @@ A folder of such tests has a conftest.py with `from harness.fixtures import *`.
 """
 
 import importlib
+import pkgutil
 import sys
 import types
 
@@ -19,7 +20,7 @@ if not IN_APPLICATION:
 
 import qt  # noqa: E402
 
-__all__ = ["answers", "open_panel", "scene"]
+__all__ = ["answers", "open_panel", "quick_worker", "scene"]
 
 
 @pytest.fixture
@@ -80,3 +81,19 @@ def answers(monkeypatch):
     monkeypatch.setattr(qt, "QFileDialog", types.SimpleNamespace(**dialog))
     monkeypatch.setattr(qt, "QDesktopServices", desktop)
     return record
+
+
+@pytest.fixture
+def quick_worker(monkeypatch):
+    """On the stand-in, make the worker's calls in this process, which takes half the time."""
+    from emphysema_core.scene import job
+    from emphysema_core.scene.worker_main import decode, encode
+
+    def worker(function, arguments, scratch):
+        def result(progress, warn):
+            return decode(encode(pkgutil.resolve_name(function)(**decode(encode(arguments)))))
+
+        return types.SimpleNamespace(result=result, stop=lambda: None, has_ended=lambda: True)
+
+    if not IN_APPLICATION:
+        monkeypatch.setattr(job, "Worker", worker)

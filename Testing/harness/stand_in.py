@@ -156,6 +156,8 @@ def install():
         applicationLogic=lambda: application,
         cachePath=f"{folder}/cache",
         layoutManager=lambda: None,
+        pauseRender=lambda: None,
+        resumeRender=lambda: None,
         processEvents=qt_application.processEvents,
         temporaryPath=f"{folder}/temporary",
         userSettings=lambda: wrap(QtCore.QSettings(f"{folder}/s.ini", QtCore.QSettings.IniFormat)),

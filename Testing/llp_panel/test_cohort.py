@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import slicer
 
 from emphysema_core.cache import cache_bytes, cache_folder
@@ -10,6 +11,8 @@ from emphysema_core.tables import write_table
 from emphysema_core.volumes import read_scan
 from emphysema_llp.panel.rescoring import Rescoring
 from harness.user import click, save_and_reopen, shown_layers
+
+pytestmark = pytest.mark.usefixtures("quick_worker")
 
 
 def listed(panel):

@@ -11,7 +11,7 @@ from emphysema_llp.panel import logic
 PAGE = Path(__file__).parents[2] / "docs/console.md"
 
 
-def test_every_example_runs(scene, cohort, tmp_path, monkeypatch, capsys):
+def test_every_example_runs(scene, quick_worker, cohort, tmp_path, monkeypatch, capsys):
     # The small cohort stands in for the generated one, which takes longer than all these tests.
     shutil.copy(cohort.with_name("scan 0.nrrd"), cohort.with_name("unseen.nrrd"))
     write_table(cohort.with_name("unseen.csv"), [{"ct": "unseen.nrrd"}])

@@ -4,6 +4,8 @@ from slicer import packaging
 from emphysema_core.scene.results import Results, table_rows
 from harness.user import click, save_and_reopen, shown_layers
 
+pytestmark = pytest.mark.usefixtures("quick_worker")
+
 
 def test_training_then_predicting_goes_on_in_a_reopened_scene(panel, cohort, answers, tmp_path):
     panel.ui["cohort"].setCurrentPath(str(cohort))

@@ -61,6 +61,7 @@ def test_the_panel_shows_and_exports_the_commands_numbers(
     assert slicer.mrmlScene.GetNumberOfNodes() == count
 
 
+@pytest.mark.usefixtures("quick_worker")
 def test_a_segmentation_is_read_as_it_is_now_and_as_it_is_ticked(panel, volume, phantom):
     sides, voxel_ml = true_sides(phantom), phantom.scan.grid.voxel_ml
     mask = add_segmentation(volume, {"right lung": sides == 1, "blob": sides == 2})
@@ -77,6 +78,7 @@ def test_a_segmentation_is_read_as_it_is_now_and_as_it_is_ticked(panel, volume, 
     assert figures(panel)["both_lungs"] == pytest.approx(np.sum(sides > 0) * voxel_ml, abs=0.1)
 
 
+@pytest.mark.usefixtures("quick_worker")
 def test_scan_mask_and_levels_under_transforms_are_measured_as_displayed(panel, volume, phantom):
     sides = true_sides(phantom)
     mask = add_segmentation(volume, {"right lung": sides == 1, "left lung": sides == 2})

@@ -42,7 +42,9 @@ class Panel(ScriptedLoadableModuleWidget, Generic[ModuleLogic]):  # type: ignore
         self.refreshing = False
         self.removing_node = False
         self.status = Status(self.logic.cancel)
-        self.layout.addWidget(self.status.widget)
+        self._top = qt.QVBoxLayout()
+        self._top.addWidget(self.status.widget)
+        self.layout.addLayout(self._top)
         self._observed: list[tuple[Any, int]] = []
         self._refresh_timer = qt.QTimer()
         self._refresh_timer.setSingleShot(True)
@@ -101,7 +103,7 @@ class Panel(ScriptedLoadableModuleWidget, Generic[ModuleLogic]):  # type: ignore
         if self.busy:
             return
         self.busy = self.failed = True
-        self.status.start(place)
+        self.status.start(self._top if place is None else place)
         console = self.logic.progress, self.logic.warn
         self.logic.progress, self.logic.warn = self._show_progress, self.status.warn
         outcome: object = None

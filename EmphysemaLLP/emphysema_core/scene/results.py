@@ -53,7 +53,8 @@ class Results:
         return self.nodes().get(role)
 
     def clear(self) -> None:
-        for node in self.nodes().values():
+        # Last made, first gone: a label map must not outlive its colours.
+        for node in reversed(self.nodes().values()):
             remove_node(node)
         tree = slicer.mrmlScene.GetSubjectHierarchyNode()
         folder = tree.GetItemChildWithName(self._parent_item(), self.owner)
@@ -72,11 +73,12 @@ class Results:
             node.SetNodeReferenceID(SCAN, self.scan.GetID())
             if node.IsA("vtkMRMLTransformableNode") and not is_warped(self.scan):
                 node.SetAndObserveTransformNodeID(self.scan.GetTransformNodeID())
-        if not node.GetHideFromEditors():
-            tree, parent = slicer.mrmlScene.GetSubjectHierarchyNode(), self._parent_item()
-            folder = tree.GetItemChildWithName(parent, self.owner)
-            folder = folder or tree.CreateFolderItem(parent, self.owner)
-            tree.SetItemParent(tree.GetItemByDataNode(node), folder)
+        tree = slicer.mrmlScene.GetSubjectHierarchyNode()
+        if item := tree.GetItemByDataNode(node):
+            folder = tree.GetItemChildWithName(self._parent_item(), self.owner)
+            tree.SetItemParent(
+                item, folder or tree.CreateFolderItem(self._parent_item(), self.owner)
+            )
         return node
 
     def _parent_item(self) -> int:
@@ -85,11 +87,13 @@ class Results:
 
     def labels(self, role: str, name: str, voxels: Voxels, legend: Mapping[str, Colour]) -> Any:
         """A label map whose values from 1 up have the names and colours in `legend`."""
+        if earlier := self.get(role):
+            remove_node(earlier)
         colours = slicer.vtkMRMLColorTableNode()
         colours.SetTypeToUser()
         colours.SetHideFromEditors(True)
         colours.SetNumberOfColors(len(legend) + 1)
-        colours.SetColor(0, "Background", 0.0, 0.0, 0.0, 0.0)
+        colours.SetColor(0, " ", 0.0, 0.0, 0.0, 0.0)
         for value, (text, colour) in enumerate(legend.items(), 1):
             colours.SetColor(value, text, *colour, 1.0)
         self.add(f"{role} colours", f"{name} colours", colours)
@@ -99,7 +103,7 @@ class Results:
         key = _add_legend(node, name)
         key.SetUseColorNamesForLabels(True)
         key.SetLabelFormat(key.GetDefaultTextLabelFormat())
-        key.SetSize(0.25, min(0.9, 0.15 + 0.07 * len(legend)))
+        key.SetSize(0.2, min(0.9, 0.3 + 0.08 * len(legend)))
         return node
 
     def probability(self, role: str, name: str, voxels: Voxels) -> Any:
@@ -112,7 +116,9 @@ class Results:
         display.SetApplyThreshold(True)
         _attach(node, display, slicer.mrmlScene.GetNodeByID("vtkMRMLColorTableNodeFileViridis.txt"))
         voxels.fill(node)
-        _add_legend(node, name).SetSize(0.25, 0.5)
+        key = _add_legend(node, name)
+        key.SetNumberOfLabels(6)
+        key.SetSize(0.07, 0.6)
         return node
 
     def surface(self, role: str, name: str, mesh: Any, colour: Colour, opacity: float) -> Any:
@@ -186,5 +192,6 @@ def _attach(node: Any, display: Any, colours: Any) -> None:
 
 def _add_legend(node: Any, title: str) -> Any:
     legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(node)
-    legend.SetTitleText(title)
+    legend.SetTitleText(title.replace(" (", "\n("))
+    legend.GetLabelTextProperty().SetFontFamilyToArial()
     return legend

@@ -45,8 +45,8 @@ class Section:
         self.places: dict[str, Any] = {}
         if parent:
             self.box = ctk.ctkCollapsibleGroupBox()
-            self.box.title = title
-            parent.form.addRow(self.box)
+            self.box.title, self.box.flat = title, True
+            parent._add_row(self.box)
         elif title:
             self.box = ctk.ctkCollapsibleButton()
             self.box.text = title
@@ -54,15 +54,31 @@ class Section:
         else:
             self.box = qt.QWidget()
             panel.layout.addWidget(self.box)
-        self.form: Any = qt.QFormLayout(self.box)
-        self.form.setFieldGrowthPolicy(qt.QFormLayout.AllNonFixedFieldsGrow)
+        # A collapsible box takes over the visibility of its own children, so it gets only one.
+        content, frame = qt.QWidget(), qt.QVBoxLayout(self.box)
+        frame.addWidget(content)
+        # A form layout would cut off text that wraps.
+        self._grid: Any = qt.QGridLayout(content)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setColumnStretch(1, 1)
+        self._labels: dict[str, Any] = {}
         if folded:
             self.box.collapsed = True
+
+    def _add_row(self, widget: Any, label: Any = None) -> None:
+        row = self._grid.rowCount()
+        if label is None:
+            self._grid.addWidget(widget, row, 0, 1, 2)
+        else:
+            self._grid.addWidget(label, row, 0)
+            self._grid.addWidget(widget, row, 1)
 
     def add(self, name: str, label: str, tip: str, widget: Any) -> Any:
         """Add any widget as a row; without a label it takes the whole width."""
         self.register(name, tip, widget)
-        self.form.addRow(*([label] if label else []), widget)
+        if label:
+            self._labels[name] = qt.QLabel(label)
+        self._add_row(widget, self._labels.get(name))
         self.panel.updates.append(lambda: widget.setEnabled(not self.panel.status.working))
         return widget
 
@@ -76,7 +92,7 @@ class Section:
     def show_when(self, name: str, wanted: Callable[[], object]) -> None:
         """Hide a row unless it applies."""
         widget = self.panel.ui[name]
-        row = [part for part in (widget, self.form.labelForField(widget)) if part is not None]
+        row = [part for part in (widget, self._labels.get(name)) if part is not None]
 
         def update() -> None:
             for part in row:
@@ -100,7 +116,7 @@ class Section:
         reason.setStyleSheet("font-style: italic")
         column.addLayout(row)
         column.addWidget(reason)
-        self.form.addRow(column)
+        self._grid.addLayout(column, self._grid.rowCount(), 0, 1, 2)
         for button in buttons:
             widget = self.register(button.name, button.tip, qt.QPushButton(button.text))
             self.on(widget, "clicked()", partial(self.panel.run, button.action, column))
@@ -121,7 +137,7 @@ class Section:
     def note(self, name: str, text: Callable[[], str]) -> Any:
         """A line of plain text, hidden while it is empty."""
         label = self.register(name, "", plain_label())
-        self.form.addRow(label)
+        self._add_row(label)
 
         def update() -> None:
             label.setText(text())

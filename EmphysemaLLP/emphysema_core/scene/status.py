@@ -6,9 +6,8 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
-STEPS = 1000
 # An orange edge reads in both themes, and leaves the text in the theme's own colour.
-WARNING_STYLE = "QLabel { border-left: 4px solid #E69F00; padding-left: 4px; }"
+WARNING_STYLE = "QLabel { border: none; border-left: 4px solid #E69F00; padding-left: 4px; }"
 
 
 def plain_label(text: str = "") -> Any:
@@ -25,7 +24,6 @@ class Status:
     def __init__(self, cancel: Callable[[], None]) -> None:
         self.working = False
         self.bar = qt.QProgressBar()
-        self.bar.setTextVisible(False)
         self.cancel_button = qt.QPushButton(_("Cancel"))
         self.cancel_button.setToolTip(_("Stop this work. Earlier results stay as they are."))
         self.cancel_button.connect("clicked()", cancel)
@@ -34,24 +32,22 @@ class Status:
         self.warning.setTextInteractionFlags(qt.Qt.TextSelectableByMouse)
 
         self.widget = qt.QWidget()
-        grid = qt.QGridLayout(self.widget)
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.addWidget(self.bar, 0, 0)
-        grid.addWidget(self.cancel_button, 0, 1)
-        grid.addWidget(self.message, 1, 0, 1, 2)
-        grid.addWidget(self.warning, 2, 0, 1, 2)
+        row, column = qt.QHBoxLayout(), qt.QVBoxLayout(self.widget)
+        column.setContentsMargins(0, 0, 0, 0)
+        row.addWidget(self.bar)
+        row.addWidget(self.cancel_button)
+        column.addLayout(row)
+        column.addWidget(self.message)
+        column.addWidget(self.warning)
         self.clear()
 
     def start(self, place: Any) -> None:
         self.clear()
-        if place is not None:
-            place.addWidget(self.widget)
+        place.addWidget(self.widget)
 
     def show_progress(self, done: float, step: str) -> None:
         self.working = True
-        # With no share to show yet, the bar sways.
-        self.bar.setMaximum(STEPS if done else 0)
-        self.bar.setValue(round(done * STEPS))
+        self.bar.setValue(round(100 * done))
         self.tell(step or _("Starting"))
 
     def tell(self, text: str) -> None:

@@ -18,7 +18,7 @@ def surface_of(voxels: Voxels, label: int | None = None) -> Any:
     di, dj, dk = np.maximum(1, np.round(STEP_MM / spacing)).astype(int)
     coarse = voxels.array[::dk, ::dj, ::di]
     inside = np.pad(coarse > 0 if label is None else coarse == label, 1).astype(np.float32)
-    inside = ndimage.gaussian_filter(inside, 0.6, mode="constant")
+    inside = ndimage.gaussian_filter(inside, 0.9, mode="constant")
     image = vtk.vtkImageData()
     image.SetDimensions(*inside.shape[::-1])
     image.SetOrigin(-di, -dj, -dk)

@@ -1,14 +1,16 @@
 """Putting scans and results in front of the user."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import slicer
 
+from emphysema_core.scene.job import handle_events
 from emphysema_core.scene.results import SCAN, result_nodes
 
 LUNG_WINDOW_HU, LUNG_LEVEL_HU = 1500, -600
-OVERLAY_OPACITY = 0.45
+OVERLAY_OPACITY = 0.35
 
 
 def show_scan(scan: Any, overlay: Any = None, outline: bool = False) -> None:
@@ -29,6 +31,9 @@ def show_scan(scan: Any, overlay: Any = None, outline: bool = False) -> None:
     )
     for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
         view.SetUseLabelOutline(outline)
+    # Legends follow the layers by themselves only when the user changes those.
+    for legend in slicer.util.getNodesByClass("vtkMRMLColorLegendDisplayNode"):
+        legend.Modified()
     for node in result_nodes():
         if node.IsA("vtkMRMLModelNode"):
             node.SetDisplayVisibility(node.GetNodeReference(SCAN) is scan)
@@ -41,14 +46,27 @@ def shown_volume() -> Any:
     return next((n for n in nodes if n and n.GetClassName() == "vtkMRMLScalarVolumeNode"), None)
 
 
-def jump_to(ras: Sequence[float]) -> None:
-    """Move every slice view to a point, and centre it."""
+def jump_to(ras: Sequence[float], centre: bool = True) -> None:
+    """Move every slice view to a point. Without `centre`, the picture does not pan."""
     for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
-        view.JumpSliceByCentering(*ras)
+        (view.JumpSliceByCentering if centre else view.JumpSliceByOffsetting)(*ras)
+
+
+@contextmanager
+def drawn_once() -> Iterator[None]:
+    """Change the scene and the views, then give the window a turn, and only then draw."""
+    with slicer.util.RenderBlocker():
+        yield
+        handle_events()
+
+
+def make_room_for_table() -> None:
+    """A new layout takes a moment, so work can ask for it ahead of its results."""
+    _arrange(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpTableView)
 
 
 def show_table(table: Any) -> None:
-    _arrange(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpTableView)
+    make_room_for_table()
     for view in slicer.util.getNodesByClass("vtkMRMLTableViewNode"):
         view.SetTableNodeID(table.GetID())
 
@@ -86,4 +104,5 @@ def frame_in_3d(model: Any) -> None:
 def _arrange(layout: int) -> None:
     for node in slicer.util.getNodesByClass("vtkMRMLLayoutNode"):
         if node.GetViewArrangement() != layout:
-            node.SetViewArrangement(layout)
+            with drawn_once():
+                node.SetViewArrangement(layout)

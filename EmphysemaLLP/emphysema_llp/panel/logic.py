@@ -10,6 +10,7 @@ from slicer.i18n import tr as _
 from emphysema_core.cohort import Case, read_cases
 from emphysema_core.cohort_edit import set_lungs, set_scores, start_cohort
 from emphysema_core.errors import InputError
+from emphysema_core.lungs import UNKNOWN_SIDE
 from emphysema_core.scene import views
 from emphysema_core.scene.extras import ensure_extras
 from emphysema_core.scene.logic import Logic
@@ -17,6 +18,7 @@ from emphysema_core.scene.masks import editable_segmentation, write_mask
 from emphysema_core.scene.results import Results, read_rows
 from emphysema_core.scene.samples import sample_folder
 from emphysema_core.scene.sources import load_scan
+from emphysema_core.scene.volumes import displayed_voxels
 from emphysema_core.scores import parse_score
 from emphysema_llp.model import describe_model
 from emphysema_llp.panel import overlays
@@ -66,7 +68,7 @@ class EmphysemaLLPLogic(Logic):
         """Find lungs and zones, and return the table of densitometry. `out` keeps the files."""
         scan = ScanNodes(volumeNode, segmentationNode, **nodes)
         files, rows = self._analyse(MEASURE, scan, out, regions=regions)
-        return self._show(files.add(volumeNode, rows, simulated=False))
+        return self._show(volumeNode, files, rows, simulated=False)
 
     def predict(
         self,
@@ -83,7 +85,7 @@ class EmphysemaLLPLogic(Logic):
         simulated = describe_model(Path(model)).simulated
         ensure_extras()
         files, rows = self._analyse(PREDICT, scan, out, model=Path(model), bags=bags)
-        return self._show(files.add(volumeNode, rows, simulated))
+        return self._show(volumeNode, files, rows, simulated)
 
     def showZones(
         self,
@@ -96,10 +98,11 @@ class EmphysemaLLPLogic(Logic):
         """Outline the zones for scoring, with no figure in view, and return their label map."""
         scan = ScanNodes(volumeNode, segmentationNode, **nodes)
         overlays.show_blind(Results(OWNER, volumeNode))
-        files, _rows = self._analyse(MEASURE, scan, None, regions=regions)
-        results = files.add(volumeNode, None, simulated=False)
-        overlays.show_blind(results)
-        overlays.look_at(results)
+        files, _rows = self._analyse(MEASURE, scan, None, blind=True, regions=regions)
+        with views.drawn_once():
+            results = files.add(volumeNode, None, simulated=False)
+            overlays.show_blind(results)
+            overlays.look_at(results)
         return results.get("regions")
 
     def result(self, volumeNode: Any, role: str) -> Any:
@@ -136,9 +139,12 @@ class EmphysemaLLPLogic(Logic):
         if self.result(volumeNode, "lungs") is None:
             with suppress(InputError):
                 self.showZones(volumeNode, segmentationNode, **nodes)
-        views.show_scan(volumeNode)
-        legend = overlays.legend("lungs")
-        return editable_segmentation(volumeNode, self.result(volumeNode, "lungs"), legend)
+        lungs, legend = self.result(volumeNode, "lungs"), overlays.legend("lungs")
+        if lungs is None or displayed_voxels(lungs).array.max() < UNKNOWN_SIDE:
+            legend.popitem()
+        with views.drawn_once():
+            views.show_scan(volumeNode)
+            return editable_segmentation(volumeNode, lungs, legend)
 
     def saveLungs(
         self,
@@ -206,23 +212,36 @@ class EmphysemaLLPLogic(Logic):
             self.warn(failure["cause"])
 
     def _analyse(
-        self, function: str, scan: ScanNodes, out: File | None, **options: object
+        self,
+        function: str,
+        scan: ScanNodes,
+        out: File | None,
+        blind: bool = False,
+        **options: object,
     ) -> tuple[ScanFiles, list[dict[str, Any]]]:
         with self.job(*scan.all) as job:
             table, folder = scan.write_table(job), Path(out or job.folder / "results")
             outcome = job.call(function, input=table, out=folder, save_lungs=True, **options)
+            if not blind:
+                views.make_room_for_table()
             volumes = folder / read_cases(table)[0].folder
             roles = overlays.roles_made(predicted=function == PREDICT, bags=options.get("bags"))
             files = job.wait(_("Loading the results"), lambda: ScanFiles.read(volumes, roles))
-            for doubts in outcome.get("doubts", {}).values():
+            if scan.segmentation and scan.segmentation.IsA("vtkMRMLSegmentationNode"):
+                scan.segmentation.SetDisplayVisibility(False)  # It would cover the results.
+            for doubts in outcome["doubts"].values():
                 for doubt in doubts:
                     self.warn(doubt)
             return files, read_rows(folder / "regions.csv")
 
-    def _show(self, results: Results) -> Any:
+    def _show(
+        self, scan: Any, files: ScanFiles, rows: list[dict[str, Any]], simulated: bool
+    ) -> Any:
         self.choices["scoring"] = self.choices["rescoring"] = False
-        self.choices["overlay"] = overlays.show_results(results)
-        overlays.look_at(results)
+        with views.drawn_once():
+            results = files.add(scan, rows, simulated)
+            self.choices["overlay"] = overlays.show_results(results)
+            overlays.look_at(results)
         return results.get("table")
 
     def _show_table(self, name: str, path: Path) -> Any:

@@ -110,6 +110,6 @@ def look_at(results: Results, region: str = "right_lung") -> None:
     inside = np.argwhere(np.isin(voxels.array[::step, ::step, ::step], labels))
     if len(inside):
         k, j, i = np.median(inside, axis=0).astype(int) * step
-        views.jump_to((voxels.ijk_to_world @ [i, j, k, 1])[:3])
+        views.jump_to((voxels.ijk_to_world @ [i, j, k, 1])[:3], centre=False)
     if mesh := results.get("lungs 3D"):
         views.frame_in_3d(mesh)
