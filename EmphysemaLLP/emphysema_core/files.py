@@ -1,22 +1,28 @@
 """Writing files so that none is ever seen half-written."""
 
 import hashlib
+import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from emphysema_core.errors import InputError
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary path with the same ending, which becomes `path` if the block succeeds."""
-    draft = path.with_name(f".partial-{uuid.uuid4().hex[:12]}{path.suffix}")
+def replacing(path: Path, ending: str = ".partial") -> Iterator[Path]:
+    """A hidden path that becomes `path`, with its permissions, if the block succeeds.
+
+    Its `ending` keeps the remains of a killed run from being taken for results.
+    """
+    draft = path.with_name(f".{uuid.uuid4().hex[:12]}{path.suffix}{ending}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
+            with suppress(OSError):
+                shutil.copymode(path, draft)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

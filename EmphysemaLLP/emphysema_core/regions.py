@@ -13,6 +13,7 @@ RULES = ("volume", "height", "levels", "map")
 
 # A lung is cut off if an end slice of the scan holds this share of its largest cross-section.
 CUT_OFF_SHARE = 0.3
+AERATED_BELOW_HU = -600
 # A lung voxel is in one of the six zones, or else in the rest of its side.
 PARTS = len(ZONES) + UNKNOWN_SIDE
 REGION_PARTS: dict[str, tuple[int, ...]] = {
@@ -53,12 +54,13 @@ def split_zones(
 
 
 def is_cut_off(scan: Scan, lungs: Lungs, lung: Array) -> bool:
-    """Whether the scan, or all of it but blank padding, ends in the midst of a mask in the box."""
+    """Whether a mask in the box stops short: past a wide end there is only air, or no scan."""
     areas = np.array([np.count_nonzero(plane) for plane in lung])
     for end, step in zip(np.flatnonzero(areas)[[0, -1]], (-1, 1), strict=True):
         beyond = lungs.box[0].start + end + step
         if areas[end] > CUT_OFF_SHARE * areas.max() and (
-            not 0 <= beyond < len(scan.hu) or scan.hu[beyond].max() <= -1000
+            not 0 <= beyond < len(scan.hu)
+            or np.median(scan.hu[beyond][lungs.box[1:]][lung[end]]) < AERATED_BELOW_HU
         ):
             return True
     return False

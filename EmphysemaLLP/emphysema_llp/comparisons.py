@@ -1,4 +1,4 @@
-"""The table of agreement: model and densitometry against the raters, and raters among themselves."""
+"""The table of agreement: model and densitometry against raters, and raters among themselves."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations

@@ -23,15 +23,14 @@ MOST_PATCHES_FOR_SPREAD = 20_000
 class BagLogistic(Learner):
     """The probability of emphysema is a logistic function of a patch's cumulative histograms.
 
-    The loss is the squared distance of a bag's mean from its interval, plus `centring` times that
-    from its midpoint, plus `clearing` times the mean itself where the score is 0. With twins,
-    `steadiness` times the squared change of that mean in a perturbed copy is added.
-    The ridge is the one of `penalties` that does best in `folds` folds of subjects.
+    A bag's loss is the squared distance of its mean from the interval, plus that from the midpoint,
+    plus `clearing` times the mean itself where the score is 0. With twins this covers the perturbed
+    copies too, and `steadiness` times the squared change in each is added. The ridge is the one of
+    `penalties` with the least loss on held-out subjects.
     """
 
     penalties: Sequence[float] = (1e-5, 2e-6, 4e-7)
-    centring: float = 0.3
-    clearing: float = 0.25
+    clearing: float = 2.5
     steadiness: float = 4.0
     folds: int = 5
     iterations: int = 100
@@ -43,19 +42,20 @@ class BagLogistic(Learner):
         patches, bags = bags.compact(patches)
         folds = bags.folds(self.folds, np.random.default_rng(self.seed))
         count = folds.max() + 1
-        held_out = np.full((len(self.penalties), len(bags)), np.nan)
+        held_out, merits = np.full((2, len(self.penalties), len(bags)), np.nan)
 
         def validate(fold: int) -> None:
-            weights = None
+            weights, own = None, folds == fold
             for index, penalty in enumerate(self.penalties):
-                weights = problem.solve(folds != fold, penalty, weights)[0]
-                held_out[index, folds == fold] = problem.extents(weights)[folds == fold]
+                weights = problem.solve(~own, penalty, weights)[0]
+                extents, losses, _ = problem.judge(problem.probabilities(weights))
+                held_out[index, own], merits[index, own] = extents[own], -losses[own]
 
         progress(0, "Choosing the penalty")
         with threadpool_limits(1, "blas"):
             problem = _Problem(self, patches, bags)
             in_threads(validate, range(count if count > 1 else 0))
-            best = int(np.nan_to_num((held_out - bags.midpoints) ** 2).sum(axis=1).argmin())
+            best = int(np.nansum(merits, axis=1).argmax())
             progress(0.8, "Fitting the model")
             weights, losses = problem.solve(np.ones(len(bags), bool), self.penalties[best])
         self.held_out_, self.losses_ = held_out[best], np.array(losses)
@@ -84,7 +84,7 @@ class _Problem:
         # The ridge weighs each feature by its spread, and the number of features not at all.
         ridge = len(self.mean) * (some.std(axis=0) + 0.02) ** 2
         self.variances, self.axes = linalg.eigh(self.covariance, np.diag(ridge))
-        self.readout, self.owners = _readout(bags)
+        self.readout = _readout(bags)
 
     def linear(self, weights: Array) -> tuple[Array, float]:
         """The coefficients and the intercept on the histograms themselves."""
@@ -101,28 +101,30 @@ class _Problem:
         logits = np.concatenate([rows @ coefficients for rows in self.rows])
         return np.asarray(special.expit(logits + np.float32(intercept)))
 
-    def extents(self, weights: Array) -> Array:
-        return np.asarray((self.readout @ self.probabilities(weights))[: len(self.bags)])
+    def judge(self, probabilities: Array) -> tuple[Array, Array, Array]:
+        """Each bag's extent and loss, and the loss's slope for every row of the readout."""
+        learner, bags = self.learner, self.bags
+        # A row for the scans themselves, and one for each perturbed copy.
+        extents = (self.readout @ probabilities).reshape(-1, len(bags))
+        outside, off_centre = extents - extents.clip(*bags.intervals.T), extents - bags.midpoints
+        changes = extents - extents[0]
+        clearing = learner.clearing * (bags.intervals[:, 1] == 0) * (extents > 0)
+        losses = outside**2 + off_centre**2 + learner.steadiness * changes**2 + clearing * extents
+        slopes = 2 * (outside + off_centre + learner.steadiness * changes) + clearing
+        slopes[0] -= 2 * learner.steadiness * changes.sum(axis=0)
+        return extents[0], losses.mean(axis=0), slopes / len(extents)
 
     def _loss(self, weights: Array, importance: Array) -> tuple[float, Array]:
-        learner, bags = self.learner, self.bags
         probabilities = self.probabilities(weights)
-        extents, changes = np.split(self.readout @ probabilities, [len(bags)])
-        outside, off_centre = extents - extents.clip(*bags.intervals.T), extents - bags.midpoints
-        clearing = learner.clearing * (bags.intervals[:, 1] == 0)
-        fit = outside**2 + learner.centring * off_centre**2 + clearing * extents
-        terms = np.r_[fit, learner.steadiness * changes**2]
-        slopes = np.r_[
-            2 * (outside + learner.centring * off_centre) + clearing,
-            2 * learner.steadiness * changes,
-        ]
-        by_logit = (importance * slopes) @ self.readout * probabilities * (1 - probabilities)
+        _, losses, slopes = self.judge(probabilities)
+        by_logit = (importance * slopes).ravel() @ self.readout
+        by_logit *= probabilities * (1 - probabilities)
         # Saturated patches would bring denormal numbers, which slow the product tenfold.
         by_logit = np.where(np.abs(by_logit) > 1e-20, by_logit, 0).astype(np.float32)
         shares = zip(np.split(by_logit, len(self.rows)), self.rows, strict=True)
         total = by_logit.sum(dtype=float)
         by_feature = sum(own @ rows for own, rows in shares) - total * self.mean
-        return float(importance @ terms), np.r_[total, by_feature @ self.axes]
+        return float(importance @ losses), np.r_[total, by_feature @ self.axes]
 
     def solve(
         self, chosen: Array, penalty: float, start: Array | None = None
@@ -130,7 +132,7 @@ class _Problem:
         """The weights for the `chosen` bags, and the loss after each step."""
         from scipy.optimize import minimize
 
-        importance = (chosen / chosen.sum())[self.owners]
+        importance = chosen / chosen.sum()
         ridge = np.r_[0, np.full(len(self.axes), penalty)]
         scale = 1 / np.sqrt(CURVATURE * np.r_[1, self.variances.clip(0)] + ridge)
         losses: list[float] = []
@@ -154,20 +156,19 @@ class _Problem:
         return result.x * scale, [*losses[:-1], result.fun]
 
 
-def _readout(bags: Bags) -> tuple[sparse.csr_array, Array]:
-    """A matrix on the probabilities of patches and then twins, and the bag of each of its rows.
+def _readout(bags: Bags) -> sparse.csr_array:
+    """The matrix from the probabilities of patches and then twins to the extents of the bags.
 
-    Its first rows give the extents. Then, for each copy, rows give the change of each extent.
+    A copy holds only some of a bag's patches, so its extent is the bag's plus their mean change.
     """
     members = bags.members
     if bags.twins is None:
-        return members, np.arange(len(bags))
-    copies = np.unique(bags.twins.copies)
+        return members
     rows = [[members, None]]
-    for copy in copies:
+    for copy in np.unique(bags.twins.copies):
         own = members * (bags.twins.copies == copy)
-        own = own / (np.maximum(own.sum(axis=1), 1e-12) * np.sqrt(len(copies)))[:, None]
-        rows.append([-own, own])
+        own = own / np.maximum(own.sum(axis=1), 1e-12)[:, None]
+        rows.append([members - own, own])
     matrix = sparse.block_array(rows, format="csr")
     matrix.eliminate_zeros()
-    return matrix, np.tile(np.arange(len(bags)), len(rows))
+    return matrix

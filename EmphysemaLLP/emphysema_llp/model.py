@@ -61,6 +61,7 @@ class Model:
 
     `margin` is the half-width of the intervals in `uncertainty`. `signatures` and `usual_distance`
     describe the training scans to `novelty`. NaN stands for what too few subjects could not give.
+    `usual_blur_mm2` stands in for scans whose lungs show no edge.
     """
 
     settings: Settings
@@ -70,6 +71,7 @@ class Model:
     margin: float
     signatures: Array
     usual_distance: float
+    usual_blur_mm2: float
 
     @property
     def record(self) -> dict[str, object]:
@@ -112,6 +114,7 @@ def save_model(path: Path, model: Model) -> None:
         "usual_air_hu": np.array(model.binning.usual_air_hu),
         "margin": np.array(model.margin),
         "signatures": model.signatures,
+        "usual_blur_mm2": np.array(model.usual_blur_mm2),
         "usual_distance": np.array(model.usual_distance),
     }
     for name, learner in model.learners.items():
@@ -141,6 +144,7 @@ def load_model(path: Path) -> Model:
             float(arrays["margin"]),
             arrays["signatures"],
             float(arrays["usual_distance"]),
+            float(arrays["usual_blur_mm2"]),
         )
         _check(model)
     return model
@@ -159,6 +163,7 @@ def _check(model: Model) -> None:
         and 0 < settings.patches_per_zone <= 10_000
         and model.binning.edges.shape == shape
         and np.isfinite(model.binning.edges).all()
+        and abs(model.usual_blur_mm2) <= 2
         and model.signatures.ndim == 3
         and model.signatures.shape[2] == responses
         and np.isfinite(model.signatures).all()

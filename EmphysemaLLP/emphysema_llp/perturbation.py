@@ -45,8 +45,8 @@ def other_scanners(slices: int, gap_mm: float, rng: np.random.Generator) -> list
     most_merged = min(int(LARGEST_VOLUME_GAP_MM / gap_mm), slices)
     merged = int(rng.integers(2, most_merged + 1)) if most_merged > 1 else 1
     return [
-        Scanner(draw(0.5, 2), draw(0.6, 1.5)),
-        Scanner(-1, draw(0.5, 1.2)),
+        Scanner(draw(0.5, 2.0), draw(0.7, 1.8)),
+        Scanner(-1, draw(0.5, 1.1)),
         Scanner(draw(0, 1), draw(0.6, 1.2), noise_hu=draw(20, 60)),
         Scanner(offset_hu=draw(-8, 8), merged_slices=merged),
     ]

@@ -92,7 +92,7 @@ def find_emphysema(
         kind = other_geometry(model.origin.planar)
         raise InputError(f"it {kind} as in training. Use a model trained on such scans.")
     progress(0, "Filtering the lungs")
-    texture = chest_texture(chest, model.settings.texture)
+    texture = chest_texture(chest, model.settings.texture, model.usual_blur_mm2)
     lattice = texture.lattice
     progress(0.3, "Classifying patches")
     edges = model.binning.edges_for(air_hu(scan, lungs))

@@ -16,6 +16,7 @@ from emphysema_core.regions import REGION_PARTS, REGIONS, ZONES, part_labels
 from emphysema_llp.lattice import Lattice
 from emphysema_llp.perturbation import other_scanners
 from emphysema_llp.settings import Settings, TextureSettings
+from emphysema_llp.sharpness import COMMON_BLUR_MM2
 from emphysema_llp.texture import Texture
 
 THUMBNAIL_PIXELS = 24
@@ -25,8 +26,8 @@ THUMBNAIL_PIXELS = 24
 class Sample:
     """A scan's sampled patches, with each one's label of `part_labels` and share of the lungs.
 
-    `twins` are the same patches in the perturbed `copies` of the scan, if there are any. `density` is
-    shaped (`REGIONS`, `COLUMNS`). `thumbnails` are the patches' central slices.
+    `twins` are the same patches in the perturbed `copies` of the scan, if there are any. `density`
+    is shaped (`REGIONS`, `COLUMNS`). `thumbnails` are the patches' central slices.
     """
 
     sketches: Array
@@ -37,6 +38,7 @@ class Sample:
     thumbnails: Array
     density: Array
     air_hu: Array
+    blur_mm2: Array
     planar: Array
 
     def weights(self, region: str) -> Array:
@@ -48,9 +50,12 @@ class Sample:
         return float(self.density[REGIONS.index(region), COLUMNS.index(column)])
 
 
-def chest_texture(chest: Chest, settings: TextureSettings) -> Texture:
+def chest_texture(
+    chest: Chest, settings: TextureSettings, usual_blur_mm2: float = COMMON_BLUR_MM2
+) -> Texture:
     scan, lungs = chest.scan, chest.lungs
-    return Texture(scan.hu[lungs.box], lungs.sides > 0, scan.grid.spacing_mm, scan.planar, settings)
+    hu, lung = scan.hu[lungs.box], lungs.sides > 0
+    return Texture(hu, lung, scan.grid.spacing_mm, scan.planar, settings, usual_blur_mm2)
 
 
 def sample_parts(chest: Chest, lattice: Lattice) -> Array:
@@ -95,7 +100,7 @@ def _sample(
     cells, parts, shares = draw_patches(
         sample_parts(chest, lattice), settings.patches_per_zone, seed
     )
-    sketches = texture.sketches(cells)
+    sketches, blur_mm2 = texture.sketches(cells), texture.blur_mm2
     del texture
     twins, copies = sketches[:0], parts[:0]
     if settings.perturbed_copies:
@@ -110,6 +115,7 @@ def _sample(
         thumbnails=_thumbnails(chest, lattice.centres(cells), settings.texture.patch_mm),
         density=np.array([list(figures[region].values()) for region in REGIONS], float),
         air_hu=np.array(air_hu(chest.scan, chest.lungs)),
+        blur_mm2=np.array(blur_mm2),
         planar=np.array(chest.scan.planar),
     )
     return vars(sample)

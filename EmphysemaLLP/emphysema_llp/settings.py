@@ -13,25 +13,26 @@ LEARNERS = {
 
 @dataclass(frozen=True)
 class TextureSettings:
-    """The blur and the step bring scans to a common resolution: across slices, then in-plane.
+    """All but the first two bring scans to a common resolution.
 
-    The lungs' outer `rim_mm` hardly counts, as sharp kernels darken it and masks differ on it.
+    `match_kernel` blurs scans from sharp kernels until they match a soft one. The
+    lungs' outer `rim_mm` hardly counts, as sharp kernels darken it and masks differ on it.
     """
 
     scales_mm: tuple[float, ...] = (1.2, 2.4, 4.8)
     patch_mm: float = 15.0
-    added_blur_mm: tuple[float, ...] = (1.5, 1.0, 1.0)
-    finest_step_mm: tuple[float, ...] = (2.5, 1.5, 1.5)
+    match_kernel: bool = True
     rim_mm: float = 2.0
-    in_plane: bool = False
+    slice_blur_mm: float = 1.5
+    finest_slice_mm: float = 5.0
+    finest_pixel_mm: float = 1.2
 
     def __post_init__(self) -> None:
-        widths = (*self.added_blur_mm, *self.finest_step_mm, self.rim_mm)
+        widths = self.rim_mm, self.slice_blur_mm, self.finest_slice_mm, self.finest_pixel_mm
         if not (
             0 < len(self.scales_mm) <= 8
             and all(0.3 <= scale <= 20 for scale in self.scales_mm)
             and 8 <= self.patch_mm <= 100
-            and len(self.added_blur_mm) == len(self.finest_step_mm) == 3
             and all(0 <= width <= 5 for width in widths)
         ):
             raise ValueError(f"Out of range: {self}")
@@ -56,9 +57,11 @@ PRESETS = {
         TextureSettings(
             scales_mm=(1.2, 2.4, 4.8),
             patch_mm=21.0,
-            added_blur_mm=(0.0, 0.0, 0.0),
-            finest_step_mm=(0.0, 0.0, 0.0),
+            match_kernel=False,
             rim_mm=0.0,
+            slice_blur_mm=0.0,
+            finest_slice_mm=0.0,
+            finest_pixel_mm=0.0,
         ),
         bins=25,
         perturbed_copies=False,

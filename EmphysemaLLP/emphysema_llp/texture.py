@@ -12,6 +12,7 @@ from emphysema_core.threads import blocks, in_threads
 from emphysema_llp.lattice import Lattice
 from emphysema_llp.responses import filter_responses, response_names
 from emphysema_llp.settings import TextureSettings
+from emphysema_llp.sharpness import COMMON_BLUR_MM2, edge_blur_mm2, to_common_blur
 from emphysema_llp.sketches import SKETCH_LEVELS
 from emphysema_llp.smoothing import AxisFilter, smooth_inside
 
@@ -26,17 +27,25 @@ class Texture:
     """The responses of one scan's lungs, ready to be summarised for any patches.
 
     `hu` and the boolean `lung` cover the lungs' bounding box. A patch is named by the index of its
-    central cell in `lattice.cells`.
+    central cell in `lattice.cells`. `usual_blur_mm2` serves lungs whose own cannot be measured.
     """
 
     def __init__(
-        self, hu: Array, lung: Array, spacing_mm: Array, planar: bool, settings: TextureSettings
+        self,
+        hu: Array,
+        lung: Array,
+        spacing_mm: Array,
+        planar: bool,
+        settings: TextureSettings,
+        usual_blur_mm2: float = COMMON_BLUR_MM2,
     ) -> None:
+        self.blur_mm2 = np.nan
+        if settings.match_kernel:
+            self.blur_mm2 = edge_blur_mm2(hu, lung, spacing_mm)
+            blur_mm2 = usual_blur_mm2 if np.isnan(self.blur_mm2) else self.blur_mm2
+            hu = to_common_blur(hu, spacing_mm, blur_mm2)
         self.lattice = Lattice(lung, spacing_mm, settings.patch_mm, planar)
-        self.response_count = len(settings.scales_mm) * len(
-            response_names(planar or settings.in_plane)
-        )
-        self._flat = planar or settings.in_plane
+        self.response_count = len(settings.scales_mm) * len(response_names(planar))
         self._scales = []
         certainty = _discount_rim(lung, np.rint(settings.rim_mm / spacing_mm[1:]).astype(int))
         with threadpool_limits(1, "blas"):
@@ -57,7 +66,7 @@ class Texture:
         values = np.concatenate(
             [
                 filter_responses(
-                    smooth, step_mm, self.lattice.flat_samples(cells, offsets), self._flat
+                    smooth, step_mm, self.lattice.flat_samples(cells, offsets), self.lattice.planar
                 )
                 for smooth, step_mm, offsets in self._scales
             ]
@@ -134,11 +143,11 @@ def _filters(
     scale_mm: float,
     settings: TextureSettings,
 ) -> list[AxisFilter]:
-    sigma_mm = np.hypot(scale_mm, settings.added_blur_mm)
-    finest_mm = np.maximum(spacing_mm, settings.finest_step_mm)
-    step_mm = np.maximum(finest_mm, STEP_SIGMAS * sigma_mm)
-    sigma_mm = np.sqrt(sigma_mm**2 - DIFFERENCE_BLUR * (step_mm**2 - finest_mm**2))
-    sigmas, steps = sigma_mm / spacing_mm, step_mm / spacing_mm
+    variance = scale_mm**2 + np.array([settings.slice_blur_mm**2, 0, 0])
+    finest_mm = np.maximum(spacing_mm, [settings.finest_slice_mm, *[settings.finest_pixel_mm] * 2])
+    step_mm = np.maximum(finest_mm, STEP_SIGMAS * np.sqrt(variance))
+    variance -= DIFFERENCE_BLUR * (step_mm**2 - finest_mm**2)
+    sigmas, steps = np.sqrt(variance) / spacing_mm, step_mm / spacing_mm
     if planar:
         sigmas[0], steps[0] = 0, 1
     return [AxisFilter(*axis) for axis in zip(shape, sigmas, steps, strict=True)]

@@ -13,6 +13,7 @@ from emphysema_llp import novelty
 from emphysema_llp.bags import Twins
 from emphysema_llp.model import POOLED, Model, Origin, new_learner, save_model
 from emphysema_llp.settings import Settings, choose_settings
+from emphysema_llp.sharpness import COMMON_BLUR_MM2
 from emphysema_llp.training_set import (
     FEWEST_SUBJECTS,
     Scored,
@@ -84,6 +85,7 @@ def fit_model(
     starts = np.cumsum([len(sample.parts) for sample in samples])[:-1]
     signatures = map(novelty.signature, np.split(patches, starts), (s.shares for s in samples))
     subjects = subject_numbers(scored)
+    blurs = [sample.blur_mm2 for sample in samples if np.isfinite(sample.blur_mm2)]
     simulated = any(is_simulated(case.extra) for case, _ in scored)
     return Model(
         settings,
@@ -92,6 +94,7 @@ def fit_model(
         learners,
         conformal_margin(held_out, bags.midpoints),
         *novelty.training_range(np.array(list(signatures)), subjects),
+        float(np.median(blurs)) if blurs else COMMON_BLUR_MM2,
     )
 
 

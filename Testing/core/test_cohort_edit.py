@@ -20,7 +20,7 @@ def slices(number=2):
 def test_a_folder_of_scans_starts_a_cohort_without_its_masks_and_results(tmp_path):
     scans = tmp_path / "scans"
     touch(scans, "a.nrrd", "a.seg.nrrd", "a_mask.nii.gz", "v2/a.nrrd", "b.nii.gz", "notes.txt")
-    touch(scans, "out/a/regions.nrrd", ".partial-1.nrrd")
+    touch(scans, "out/a/regions.nrrd", ".1.nrrd")
     save_dicom(scans / "c", slices())
     start_cohort(scans, table := tmp_path / "tables" / "cohort.csv")
     cases = read_cases(table)

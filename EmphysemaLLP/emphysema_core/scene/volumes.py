@@ -57,7 +57,7 @@ class Voxels:
         image.SetSpacing(spacing.tolist())
         image.SetDirection((ijk_to_lps[:3, :3] / spacing).ravel().tolist())
         image.SetOrigin(ijk_to_lps[:3, 3].tolist())
-        with replacing(path) as draft:
+        with replacing(path, path.suffix) as draft:
             try:
                 sitk.WriteImage(image, draft, compress, 1)
             except RuntimeError as error:
