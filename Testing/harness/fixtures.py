@@ -12,7 +12,7 @@ import pytest
 import slicer
 import vtk
 
-IN_APPLICATION = hasattr(slicer, "qSlicerApplication")
+IN_APPLICATION = hasattr(slicer, "app")
 if not IN_APPLICATION:
     from harness import stand_in
 
@@ -66,6 +66,8 @@ def open_panel(scene):
     for panel in opened:
         panel.cleanup()
         panel.parent.close()
+        panel.parent.deleteLater()
+    qt.QApplication.sendPostedEvents(None, qt.QEvent.DeferredDelete)
 
 
 @pytest.fixture

@@ -10,6 +10,13 @@ import slicer
 from emphysema_core.scene.volumes import Voxels
 
 
+def unfold(widget):
+    """Open the sections around a widget. A folded group disables what it holds."""
+    while widget := widget.parentWidget():
+        if getattr(widget, "collapsed", False):
+            widget.collapsed = False
+
+
 def click(panel, name, warning=None, may_doubt=False):
     """Press an enabled button. The panel must show no warning, or one that holds `warning`.
 
@@ -17,6 +24,7 @@ def click(panel, name, warning=None, may_doubt=False):
     """
     slicer.app.processEvents()
     button = panel.ui[name]
+    unfold(button)
     assert button.enabled, button.toolTip
     button.click()
     slicer.app.processEvents()
@@ -73,7 +81,7 @@ def add_volume(array, affine, name="CT", kind="vtkMRMLScalarVolumeNode"):
 def save_and_reopen(path):
     """Save the scene as .mrb, close it, and open it again."""
     scene = slicer.mrmlScene
-    if hasattr(slicer, "qSlicerApplication"):
+    if hasattr(slicer.app, "ioManager"):
         assert slicer.util.saveScene(str(path))
         scene.Clear(0)
         slicer.util.loadScene(str(path))

@@ -24,9 +24,21 @@ def observers(subject):
     return str(subject).count("vtkObserver")
 
 
+@pytest.fixture(scope="module")
+def models():
+    return []
+
+
 @pytest.fixture
-def trained(panel):
-    click(panel, "demo", may_doubt=True)
+def trained(panel, models):
+    """The panel after its demo, which only the first test has to run."""
+    if models:
+        panel.openSample()
+        panel.ui["model"].setCurrentPath(models[0])
+    else:
+        click(panel, "demo")
+        assert panel.logic.result(panel.session.volume, "emphysema")
+        models.append(panel.ui["model"].currentPath)
     return panel
 
 
@@ -85,7 +97,8 @@ def test_the_panel_fits_a_laptop(trained, cohort):
     trained.cohort.section.box.collapsed = False
     click(trained, "score")
     assert trained.parent.minimumSizeHint.width() <= 450
-    trained.cohort.section.box.collapsed = True
+    for part in trained.cohort, trained.training:
+        part.section.box.collapsed = True
     slicer.app.processEvents()
     assert trained.parent.sizeHint.height() <= 650
 

@@ -36,7 +36,7 @@ def test_every_control_has_a_tooltip_and_disabled_buttons_say_why(open_panel):
     assert [name for name, widget in controls.items() if not widget.toolTip] == []
     for name in "measure", "train", "predict", "export", "next":
         assert not controls[name].enabled
-        assert len(controls[name].toolTip.splitlines()) == 2
+        assert controls[name].toolTip.count("<p>") == 2
 
 
 def test_the_panel_shows_and_exports_the_commands_numbers(

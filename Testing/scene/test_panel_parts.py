@@ -51,7 +51,7 @@ def test_a_disabled_button_says_why(panel):
     assert "Choose a CT." in panel.ui["go"].toolTip
     panel.ui["scan"].setCurrentNode(tiny_volume())
     assert panel.ui["go"].enabled
-    assert panel.ui["go"].toolTip == "Starts."
+    assert panel.ui["go"].toolTip == "<p>Starts.</p>"
 
 
 def test_a_second_click_starts_nothing_and_cancel_frees_the_panel(panel):

@@ -48,7 +48,7 @@ def write_mask(
         job.wait(step, lambda: voxels.write(path, compress))
         return path
     path, scan = unused_path(folder, file_stem(node), ".seg.nrrd"), displayed_voxels(volume)
-    layers, header = _layers(node, volume, segments)
+    layers, header = _layers(node, volume, segments, scan.grid.shape)
 
     def write() -> None:
         stacked = [_on_grid(path, layer, values, scan.grid) for layer, values in layers]
@@ -60,7 +60,7 @@ def write_mask(
 
 
 def _layers(
-    node: Any, volume: Any, chosen: Sequence[str] | None
+    node: Any, volume: Any, chosen: Sequence[str] | None, shape: tuple[int, ...]
 ) -> tuple[list[tuple[Voxels, list[int]]], dict[str, str]]:
     """The layers that hold the segments, each with the values to keep, and a .seg.nrrd header."""
     name = node.GetName()
@@ -84,6 +84,7 @@ def _layers(
             "Name": segment.GetName() if as_named else "lung",
             "Tags": f"TerminologyEntry:{segment.GetTerminology()}|" if as_named else "|",
             "Color": " ".join(map(str, segment.GetColor())),
+            "Extent": " ".join(f"0 {size - 1}" for size in shape[::-1]),
             "Layer": list(layers).index(image),
             "LabelValue": segment.GetLabelValue(),
         }

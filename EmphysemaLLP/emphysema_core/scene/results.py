@@ -27,7 +27,7 @@ def result_nodes() -> list[Any]:
 def remove_node(node: Any) -> None:
     """Slicer removes a node's first display node with it, but leaves its legend behind."""
     if node.IsA("vtkMRMLDisplayableNode"):
-        for index in reversed(range(node.GetNumberOfDisplayNodes())):
+        for index in reversed(range(1, node.GetNumberOfDisplayNodes())):
             slicer.mrmlScene.RemoveNode(node.GetNthDisplayNode(index))
     slicer.mrmlScene.RemoveNode(node)
 
@@ -97,8 +97,9 @@ class Results:
         for value, (text, colour) in enumerate(legend.items(), 1):
             colours.SetColor(value, text, *colour, 1.0)
         self.add(f"{role} colours", f"{name} colours", colours)
-        node = self.add(role, name, slicer.vtkMRMLLabelMapVolumeNode())
+        node = slicer.vtkMRMLLabelMapVolumeNode()
         _attach(node, slicer.vtkMRMLLabelMapVolumeDisplayNode(), colours)
+        self.add(role, name, node)
         voxels.fill(node)
         key = _add_legend(node, name)
         key.SetUseColorNamesForLabels(True)
@@ -108,13 +109,14 @@ class Results:
 
     def probability(self, role: str, name: str, voxels: Voxels) -> Any:
         """A map of values from 0 to 1, clear where they are near 0."""
-        node = self.add(role, name, slicer.vtkMRMLScalarVolumeNode())
+        node = slicer.vtkMRMLScalarVolumeNode()
         display = slicer.vtkMRMLScalarVolumeDisplayNode()
         display.SetAutoWindowLevel(False)
         display.SetWindowLevelMinMax(0, 1)
         display.SetThreshold(0.01, 1)
         display.SetApplyThreshold(True)
         _attach(node, display, slicer.mrmlScene.GetNodeByID("vtkMRMLColorTableNodeFileViridis.txt"))
+        self.add(role, name, node)
         voxels.fill(node)
         key = _add_legend(node, name)
         key.SetNumberOfLabels(6)
@@ -129,12 +131,11 @@ class Results:
             from_world = vtk.vtkMatrix4x4()
             self.scan.GetParentTransformNode().GetMatrixTransformFromWorld(from_world)
             node.ApplyTransformMatrix(from_world)
-        self.add(role, name, node)
         display = slicer.vtkMRMLModelDisplayNode()
         display.SetColor(*colour)
         display.SetOpacity(opacity)
         _attach(node, display, None)
-        return node
+        return self.add(role, name, node)
 
     def table(self, role: str, name: str, rows: Sequence[Mapping[str, object]]) -> Any:
         """A read-only table. Columns of numbers are numeric, with NaN for None."""

@@ -1,5 +1,6 @@
 """One collapsible part of a panel. Every control has a name and a tooltip."""
 
+import html
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -128,7 +129,7 @@ class Section:
             busy = _("Wait for the running work, or cancel it.") * self.panel.status.working
             for button, why_not in zip(buttons, reasons, strict=True):
                 self.panel.ui[button.name].setEnabled(not (busy or why_not))
-                self.panel.ui[button.name].setToolTip(f"{button.tip}\n{busy or why_not}".strip())
+                self.panel.ui[button.name].setToolTip(_paragraphs(button.tip, busy or why_not))
             reason.setText(reasons[0])
             reason.setVisible(bool(reasons[0]))
 
@@ -157,8 +158,13 @@ class Section:
 
         def store() -> None:
             # As nodes go, the box moves to a neighbour by itself, which is no choice.
-            if not (self.panel.removing_node or slicer.mrmlScene.IsBatchProcessing()):
-                self.choices.set_node(name, box.currentNode())
+            panel, node = self.panel, box.currentNode()
+            by_itself = (
+                panel.refreshing or panel.removing_node or slicer.mrmlScene.IsBatchProcessing()
+            )
+            if not by_itself and node is not self.choices.node(name):
+                self.choices.set_node(name, node)
+                panel.refresh()
 
         def update() -> None:
             hidden, model = [node.GetID() for node in result_nodes()], box.sortFilterProxyModel()
@@ -166,7 +172,7 @@ class Section:
                 model.hiddenNodeIDs = hidden
             box.setCurrentNode(self.choices.node(name))
 
-        self.on(box, "currentNodeChanged(vtkMRMLNode*)", store)
+        box.connect("currentNodeChanged(vtkMRMLNode*)", store)
         self.panel.updates.append(update)
         return box
 
@@ -224,6 +230,11 @@ class Section:
 
         self.on(self.panel.ui[name], signal, store)
         self.panel.updates.append(update)
+
+
+def _paragraphs(*texts: str) -> str:
+    """Slicer reads every tooltip as HTML, and a reason may quote the user's text."""
+    return "".join(f"<p>{html.escape(text, quote=False)}</p>" for text in texts if text)
 
 
 def narrow_combo_box() -> Any:
