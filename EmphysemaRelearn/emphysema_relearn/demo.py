@@ -23,6 +23,8 @@ EXTENTS = (0.9, 0.6, 0.15, 0.8, 0.5, 0.1)
 # The share of its tissue that an ROI of each class has lost.
 LOSSES = dict(zip(DEFAULT_CLASSES, ((0, 0.02), (0.25, 0.33), (0.5, 0.58), (0.78, 1)), strict=True))
 ROIS_PER_CLASS_AND_SCAN, WRONG_LABELS = 12, 6
+# As a person would, pick several ROIs on each of a few slices.
+SLICES_APART = 6
 VESSEL_HU = -650
 
 
@@ -57,6 +59,7 @@ def _chest(seed: int) -> tuple[Scan, list[tuple[Point, str]]]:
         ndimage.uniform_filter(each.hu[lungs.box] + 1000.0, window) for each in (healthy.scan, scan)
     )
     clear = ndimage.minimum_filter((lungs.sides > 0) & (scan.hu[lungs.box] < VESSEL_HU), window)
+    clear[np.arange(len(clear)) % SLICES_APART > 0] = False
     voxels = np.argwhere(clear) + [span.start for span in lungs.box]
     lost = 1 - after[clear] / before[clear]
     examples = []

@@ -14,9 +14,18 @@ from emphysema_relearn.learner import Learner
 from emphysema_relearn.logistic import TextureLogistic
 from emphysema_relearn.settings import MOST_CLASSES, MOST_ROIS, Settings
 from emphysema_relearn.views import MARGIN
+from emphysema_relearn.walls import with_walls
 
 KIND = "EmphysemaRelearn"
 LEARNERS: dict[str, Callable[[], Learner]] = {"default": TextureLogistic, "paper": SvmEnsemble}
+
+
+def fit_learner(preset: str, patches: Array, labels: Array) -> Learner:
+    """The preset's learner, fitted to a stack of ROIs from `histograms.cut`."""
+    learner = LEARNERS[preset]()
+    if preset != "paper":
+        patches, labels = with_walls(patches, labels)
+    return learner.fit(patch_histograms(patches, learner.views), labels)
 
 
 @dataclass(frozen=True, eq=False)

@@ -169,6 +169,6 @@ class RoiSet:
         return [(status.st_mtime_ns, status.st_size) for status in files]
 
 
-def begin_round(table: Path, size: int, preset: str, progress: Progress) -> None:
+def begin_round(table: Path, size: int, preset: str, progress: Progress = silent) -> None:
     """`RoiSet.begin_round`, as a worker process calls it."""
     RoiSet(table).begin_round(Settings(size, preset), progress)

@@ -11,7 +11,7 @@ from emphysema_core.cohort import protect_inputs
 from emphysema_core.progress import Progress, part, silent
 from emphysema_core.tables import write_table
 from emphysema_relearn.histograms import patch_histograms
-from emphysema_relearn.model import LEARNERS, Model
+from emphysema_relearn.model import LEARNERS, Model, fit_learner
 from emphysema_relearn.patches import check_distinct, learnable_classes, read_patches
 from emphysema_relearn.rois import RETAINED, Roi, by_scan, read_rois, roi_rows
 from emphysema_relearn.settings import Settings
@@ -44,8 +44,7 @@ class Examples:
         return [place for place in flagged.tolist() if self.rois[place].review != RETAINED]
 
     def model(self, settings: Settings) -> Model:
-        learner = LEARNERS[settings.preset]()
-        learner.fit(patch_histograms(self.patches, learner.views), self.labels)
+        learner = fit_learner(settings.preset, self.patches, self.labels)
         return Model(settings, learner, self.roi_counts, any(roi.simulated for roi in self.rois))
 
 

@@ -11,7 +11,7 @@ from emphysema_core.threads import in_threads
 from emphysema_relearn.dissimilarities import DISSIMILARITIES, matrices
 from emphysema_relearn.ensemble import fit_svm, rbf_kernel
 from emphysema_relearn.histograms import patch_histograms
-from emphysema_relearn.model import LEARNERS
+from emphysema_relearn.model import fit_learner
 
 FOLDS = 10
 # Past this many ROIs a spread of them stands for the rest, so that time grows with their number.
@@ -100,14 +100,12 @@ def held_out_predictions(preset: str, training: Sample, test: Sample) -> Array:
 
     It is -1 where the other subjects hold fewer than two classes.
     """
-    views = LEARNERS[preset]().views
-    known, unseen = (patch_histograms(sample.patches, views) for sample in (training, test))
-    predicted = np.full(len(unseen), -1)
+    predicted = np.full(len(test.labels), -1)
     for fold in np.unique(test.subjects % FOLDS):
         kept, held = training.subjects % FOLDS != fold, test.subjects % FOLDS == fold
         if len(set(training.labels[kept])) > 1:
-            learner = LEARNERS[preset]().fit(known[kept], training.labels[kept])
-            predicted[held] = learner.predict(unseen[held])
+            learner = fit_learner(preset, training.patches[kept], training.labels[kept])
+            predicted[held] = learner.predict(patch_histograms(test.patches[held], learner.views))
     return predicted
 
 

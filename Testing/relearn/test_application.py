@@ -7,7 +7,8 @@ from harness.application import call_in_slicer
 
 
 @pytest.mark.skipif("SLICER" not in os.environ, reason="SLICER names no application")
-def test_a_review_goes_on_after_a_crash_and_from_a_saved_scene(tmp_path):
+def test_a_review_goes_on_after_a_crash_and_from_a_saved_scene(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))  # Other Slicers wipe shared test settings.
     folder, scene = make_roi_set(tmp_path / "études 1").parent, tmp_path / "scène.mrb"
     with pytest.raises(RuntimeError):
         call_in_slicer("relearn.steps:review_save_and_crash", folder, scene)

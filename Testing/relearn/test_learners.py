@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import spatial, stats
+from scipy import ndimage, spatial, stats
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
@@ -12,7 +12,9 @@ from emphysema_relearn.dissimilarities import matrices
 from emphysema_relearn.ensemble import SvmEnsemble
 from emphysema_relearn.histograms import cut, patch_histograms, window_histograms
 from emphysema_relearn.logistic import TextureLogistic
+from emphysema_relearn.model import fit_learner
 from emphysema_relearn.views import HOLES, INTENSITY, MARGIN, PAPER_INTENSITY, PATTERNS
+from emphysema_relearn.walls import with_walls
 
 FORMULAS = {
     "Manhattan": spatial.distance.cityblock,
@@ -135,3 +137,26 @@ def test_a_local_binary_pattern_counts_one_arc_of_brighter_neighbours(neighbourh
     for turns in range(4):
         image = np.rot90(np.array(neighbourhood, np.int16), turns)
         assert PATTERNS.sort(cut(image, (1, 1), (1, 1), 3))[1, 1] == pattern
+
+
+def lung_beside_wall(rng, count, holes, wall):
+    """Patches of lung, with or without small holes, and with a wall from this many pixels away."""
+    patches = rng.normal(-860, 15, (count, 33, 33))
+    patches -= 130 * holes * ndimage.maximum_filter(rng.random(patches.shape) < 0.04, (1, 3, 3))
+    patches[:, :, 16 + wall :] = 30
+    return patches.astype(np.int16)
+
+
+def test_healthy_lung_at_the_chest_wall_stays_healthy_though_no_roi_was_picked_there():
+    rng = np.random.default_rng(0)
+    clear = np.concatenate([lung_beside_wall(rng, 30, holes, 17) for holes in (0, 1)])
+    learner = fit_learner("default", clear, np.repeat([0, 1], 30))
+    for holes in 0, 1:
+        rim = np.concatenate([lung_beside_wall(rng, 20, holes, wall) for wall in (2, 3, 4, 5)])
+        assert np.mean(learner.predict(patch_histograms(rim, learner.views)) == holes) > 0.85
+
+
+def test_a_class_that_is_marked_by_the_wall_keeps_that_mark():
+    rng = np.random.default_rng(0)
+    patches = np.concatenate([lung_beside_wall(rng, 10, 1, wall) for wall in (17, 2)])
+    assert with_walls(patches, np.repeat([0, 1], 10))[0] is patches

@@ -17,6 +17,7 @@ def generated(tmp_path_factory):
     """The sample ROI set on thick slices, which are quicker to make."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(demo, "SPACING_MM", (15, 1.5, 1.5))
+        patch.setattr(demo, "SLICES_APART", 1)
         return demo.make_roi_set(tmp_path_factory.mktemp("sample")).parent
 
 
@@ -29,7 +30,8 @@ def folder(generated, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def panel(open_panel, folder):
+def panel(open_panel, folder, quick_worker):
+    slicer.app.processEvents()
     slicer.app.userSettings().remove(actions.LAST_SET)
     return open_panel("EmphysemaRelearn")
 

@@ -158,7 +158,7 @@ def test_a_saved_scene_brings_back_a_set_whose_files_are_gone(picking, folder, a
     assert "is gone" in picking.ui["counts"].text
     answers.paths.append(tmp_path / "restored.csv")
     click(picking, "save_as")
-    click(picking, "find", warning="too few")
+    click(picking, "find", may_doubt=True)
     assert saved(picking) == [(IN_LUNG, "mild"), (FURTHER, "severe")]
     assert picking.logic.rois()[0].source[0].is_file()
 

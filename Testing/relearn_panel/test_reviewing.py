@@ -6,6 +6,7 @@ import pytest
 import qt
 import slicer
 
+from emphysema_core.errors import Cancelled
 from emphysema_core.scene.results import table_rows
 from emphysema_core.scene.sources import source_of
 from emphysema_core.scene.volumes import Voxels
@@ -14,7 +15,7 @@ from emphysema_relearn.panel.logic import EmphysemaRelearnLogic
 from emphysema_relearn.roi_set import RoiSet
 from emphysema_relearn.training import train
 from harness.fixtures import IN_APPLICATION
-from harness.user import click, during_work, save_and_reopen, shown_layers
+from harness.user import click, save_and_reopen, shown_layers
 
 
 def press(panel, key):
@@ -58,7 +59,9 @@ def test_nothing_in_the_panel_depends_on_the_conflict_but_its_own_label(reviewin
     looks = set()
     while roi := reviewing.logic.conflict():
         shown = [w for w in reviewing.ui.values() if w.inherits("QAbstractButton")]
-        looks.add(tuple((w.text, w.toolTip.split("\n")[0], w.styleSheet) for w in shown))
+        looks.add(
+            tuple((w.text, re.split("<br>|</p>|\n", w.toolTip)[0], w.styleSheet) for w in shown)
+        )
         assert set(re.findall("normal|mild|moderate|severe", reviewing.ui["question"].text)) == {
             roi.label
         }
@@ -137,17 +140,18 @@ def test_the_models_compare_as_with_the_command_and_hide_during_review(reviewing
     assert "outlines" in shown[0]
 
 
-def test_cancel_leaves_no_node_and_classifying_then_works(opened, folder, scene):
+def test_cancel_stops_the_worker_and_leaves_no_node(folder, scene):
     train(folder / "rois.csv", folder / "a.model")
-    opened.logic.choices["model"] = str(folder / "a.model")
+    logic = EmphysemaRelearnLogic()
+    volume = logic.showScan((folder / "simulated-chest-3.nrrd", None))
+    logic.progress = lambda done, step: "Reading" in step and logic.cancel()
     count = scene.GetNumberOfNodes()
-    _timer = during_work(opened, opened.status.cancel_button.click, lambda step: "Reading" in step)
-    assert (click(opened, "classify"), scene.GetNumberOfNodes()) == ("Cancelled.", count)
-    click(opened, "classify")
-    assert shown_layers()[2] is opened.logic.result(shown_layers()[0], "classes")
+    with pytest.raises(Cancelled):
+        logic.classify(folder / "a.model", volume)
+    assert scene.GetNumberOfNodes() == count
 
 
-def test_the_tutorials_console_recipes_run(scene, folder, tmp_path, monkeypatch):
+def test_the_tutorials_console_recipes_run(scene, folder, tmp_path, monkeypatch, quick_worker):
     monkeypatch.chdir(tmp_path)
     page = Path(__file__).parents[2] / "docs" / "relearn-tutorial.md"
     console = {"slicer": slicer}

@@ -1,5 +1,6 @@
 """Take the pictures of docs/relearn-tutorial.md in the application that SLICER names."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -23,7 +24,8 @@ def tutorial():
     slicer.app.processEvents()
     slicer.util.resetSliceViews()
     shown = [roi for roi in rois if roi.source == rois[0].source]
-    jump_to(max(shown, key=lambda at: len({r.label for r in shown if r.ras[2] == at.ras[2]})).ras)
+    fullest = max(shown, key=lambda at: sum(roi.ras[2] == at.ras[2] for roi in shown))
+    jump_to(fullest.ras, centre=False)
     click(panel, "pick_1")
     snap("relearn-pick")
 
@@ -34,6 +36,9 @@ def tutorial():
     while panel.logic.conflict():
         click(panel, "remove")
     click(panel, "train")
+    os.chdir(panel.logic.roiSet().table.parent)  # The pictures show no path of this machine.
+    for name in "model", "compare":
+        panel.logic.choices[name] = Path(panel.logic.choices[name]).name
     click(panel, "classify")
     snap("relearn-classify", panel.ui["export"])
     click(panel, "both")

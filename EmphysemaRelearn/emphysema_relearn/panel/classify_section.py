@@ -40,7 +40,7 @@ class ClassifySection:
             Button("export", _("Export…"), export_tip, self._export, self._why_not),
         )
         more = Section(panel, _("More"), folded=True, parent=section)
-        tip = _("The model that Compare shows on the left, such as the one from before the review.")
+        tip = _("The model that Compare shows in view 1, such as the one from before the review.")
         more.path("compare", _("Compare with:"), tip, models)
         tip = _("A segmentation or label map of the lungs or lobes.")
         more.node("mask", _("Lungs:"), tip, MASKS, _("Automatic"))

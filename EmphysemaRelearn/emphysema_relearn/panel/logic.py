@@ -21,7 +21,6 @@ from emphysema_relearn.panel.class_maps import OWNER, ClassMaps, arrange_side_by
 from emphysema_relearn.panel.review_logic import REVIEW_FOLDER, ReviewLogic
 from emphysema_relearn.panel.set_logic import File
 from emphysema_relearn.roi_set import log_path
-from emphysema_relearn.rois import read_rois
 from emphysema_relearn.study_report import headed
 
 
@@ -75,14 +74,14 @@ class EmphysemaRelearnLogic(ReviewLogic):
                 regions=regions,
                 compare=compare and Path(compare),
             )
-            if compare:
-                arrange_side_by_side()
+            (arrange_side_by_side if compare else views.make_room_for_table)()
             step, folder = _("Loading the results"), made["folders"][0]
             maps = job.wait(step, lambda: ClassMaps.read(folder, made["classes"], bool(compare)))
         for doubt in made["doubts"]:
             self.warn(doubt)
-        table = maps.show(volumeNode, made["simulated"])
-        self.draw()
+        with views.drawn_once():
+            table = maps.show(volumeNode, made["simulated"])
+            self.draw()
         return table
 
     def result(self, volumeNode: Any, role: str) -> Any:
@@ -121,5 +120,6 @@ class EmphysemaRelearnLogic(ReviewLogic):
         practice = unused_path(folder, "practice", ".csv")
         log_path(practice).unlink(missing_ok=True)
         self.openRoiSet(shutil.copy(table, practice))
-        self.showScan(read_rois(table)[0].source)
+        self.showScan(self.rois()[0].source)
+        views.jump_to(self.rois()[0].ras, centre=False)
         return unseen

@@ -55,21 +55,10 @@ class ReviewLogic(PickLogic):
             views.show_table(self.resolution())
             return None
         roi = waiting[0]
-        if asked is None:
-            for layout in slicer.util.getNodesByClass("vtkMRMLLayoutNode"):
-                layout.SetViewArrangement(layout.SlicerLayoutOneUpRedSliceView)
         if asked and asked[0].source == roi.source and self._is_in_view(asked[1]):
-            volume = asked[1]
+            self._outline(roi, asked[1])
         else:
-            self._turning = True  # The markups stay away while the next scan loads.
-            try:
-                volume = self._open_blind(roi.source)
-            finally:
-                self._turning = False
-        self._asked = roi, volume
-        self.choices.set_node("volume", volume)
-        draw_footprints(volume, {OUTLINE: [roi.ras]}, self.choices["size"])
-        views.jump_to(roi.ras)
+            self._turn_to(roi, starting=asked is None)
         following = next((each.source for each in waiting if each.source != roi.source), None)
         if following and not loaded_scan(*following):
             self.ahead.start(following)
@@ -138,9 +127,26 @@ class ReviewLogic(PickLogic):
         self._keep_copy(self.roiSet())
         return self.review()
 
-    def _open_blind(self, source: Source) -> Any:
+    def _turn_to(self, roi: Roi, starting: bool) -> None:
+        self._turning = True  # The markups stay away while the scan loads.
+        try:
+            volume = loaded_scan(*roi.source) or self._load(roi.source)
+            with views.drawn_once():
+                for layout in slicer.util.getNodesByClass("vtkMRMLLayoutNode") if starting else ():
+                    layout.SetViewArrangement(layout.SlicerLayoutOneUpRedSliceView)
+                self._show_blind(volume)
+                self._outline(roi, volume)
+        finally:
+            self._turning = False
+
+    def _outline(self, roi: Roi, volume: Any) -> None:
+        self._asked = roi, volume
+        self.choices.set_node("volume", volume)
+        draw_footprints(volume, {OUTLINE: [roi.ras]}, self.choices["size"])
+        views.jump_to(roi.ras)
+
+    def _show_blind(self, volume: Any) -> None:
         """Show the scan alone, closely and in a lung window."""
-        volume = loaded_scan(*source) or self._load(source)
         self.stopPicking()
         self.markers.release()
         clear_others(None)
@@ -153,7 +159,6 @@ class ReviewLogic(PickLogic):
             scale = FIELD_OF_VIEW_MM / min(width, height)
             view.SetFieldOfView(width * scale, height * scale, depth)
         self._return_borrowed(volume)
-        return volume
 
     def _load(self, source: Source) -> Any:
         if not source[0].exists():
