@@ -47,6 +47,7 @@ set(MODULE_PYTHON_SCRIPTS
   emphysema_relearn/validation.py
   emphysema_relearn/views.py
   emphysema_relearn/voxels.py
+  emphysema_relearn/walls.py
   )
 
 set(MODULE_PYTHON_RESOURCES

@@ -11,7 +11,6 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 CLASSES = {
     "EmphysemaRelearnLogic": "emphysema_relearn.panel.logic",
     "EmphysemaRelearnTest": "emphysema_relearn.panel.self_test",
-    "EmphysemaRelearnWidget": "emphysema_relearn.panel.widget",
 }
 
 
@@ -40,3 +39,12 @@ class EmphysemaRelearn(ScriptedLoadableModule):  # type: ignore[misc]
 
         icon = self.resourcePath("Icons/EmphysemaRelearn.png")
         register_sample(self.moduleName, _("Phantom ROI set"), icon)
+
+
+class EmphysemaRelearnWidget:
+    """Slicer looks for this name as it starts, so the panel loads only when one is made."""
+
+    def __new__(cls, parent: Any = None) -> Any:
+        from emphysema_relearn.panel import widget
+
+        return widget.EmphysemaRelearnWidget(parent)

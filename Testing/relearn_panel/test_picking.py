@@ -163,6 +163,16 @@ def test_a_saved_scene_brings_back_a_set_whose_files_are_gone(picking, folder, a
     assert picking.logic.rois()[0].source[0].is_file()
 
 
+def test_the_choices_of_a_scene_of_the_first_format_still_restore_its_set(scene, tmp_path):
+    logic = EmphysemaRelearnLogic()
+    stored = (Path(__file__).parents[1] / "formats" / "relearn-scene-1.json").read_text()
+    for name, value in json.loads(stored).items():
+        logic.choices.parameter_node.SetParameter(name, json.dumps(value))
+    logic.saveRoiSet(tmp_path / "restored.csv")
+    [picked], [cleaned] = logic.roiSet().picked, logic.rois()
+    assert (picked.label, cleaned.label, cleaned.extra) == ("normal", "severe", {"note": "apex"})
+
+
 POINTS = {"Severe-12": (90, 120, 150), "F-2": (90, 150, 150), "normal": (900, 0, 0)}
 POINT_FILES = {
     "points.fcsv": "# Markups fiducial file version = 5.0\n# CoordinateSystem = LPS\n"

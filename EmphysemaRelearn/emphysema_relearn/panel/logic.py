@@ -80,6 +80,8 @@ class EmphysemaRelearnLogic(ReviewLogic):
         for doubt in made["doubts"]:
             self.warn(doubt)
         with views.drawn_once():
+            if segmentationNode and segmentationNode.IsA("vtkMRMLSegmentationNode"):
+                segmentationNode.SetDisplayVisibility(False)  # It would cover the classes.
             table = maps.show(volumeNode, made["simulated"])
             self.draw()
         return table

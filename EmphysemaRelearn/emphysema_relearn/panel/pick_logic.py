@@ -181,7 +181,7 @@ class PickLogic(SetLogic):
     def _inside(self, volume: Any, rois: list[Roi], warn: Any = None) -> list[Roi]:
         inside = nearest_voxels(grid_of(volume), [roi.ras for roi in rois])[1]
         if not inside.all():
-            message = _("Points outside {name} cannot be ROIs: {count} left out or put back.")
+            message = _("Points outside {name} cannot be ROIs, and were ignored: {count}.")
             (warn or self.warn)(message.format(name=volume.GetName(), count=(~inside).sum()))
         return [roi for roi, kept in zip(rois, inside, strict=True) if kept]
 
@@ -204,7 +204,7 @@ class PickLogic(SetLogic):
             ]
             if outside:
                 listed = "; ".join(outside[:5]) + " …" * (len(outside) > 5)
-                self.warn(_("Outside the lungs: {rois}. Move or delete it.").format(rois=listed))
+                self.warn(_("Outside the lungs, to move or delete: {rois}").format(rois=listed))
 
     def _markers_touched(self) -> None:
         if not (self.markers.live and self._shown):

@@ -52,6 +52,6 @@ def read_points(
         if node.GetNthControlPointPositionStatus(n) == node.PositionDefined
     ]
     if not points:
-        message = _("{path} holds no placed points. Give a point list as .mrk.json, .fcsv or .xml.")
+        message = _("{path} is damaged or has no placed points. Give .mrk.json, .fcsv or .xml.")
         raise InputError(message.format(path=path))
     return points

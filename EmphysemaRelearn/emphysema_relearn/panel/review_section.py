@@ -33,7 +33,9 @@ class ReviewSection:
         tip = _("Go on with the unfinished round.")
         section.buttons(Button("resume", _("Resume the review"), tip, self._resume))
         self.bar = section.add("reviewed", "", _("How far this round has come."), qt.QProgressBar())
-        section.note("question", self._question).setStyleSheet("font-weight: bold")
+        bold = qt.QFont()  # A style sheet would keep the text dark when the theme changes.
+        bold.setBold(True)
+        section.note("question", self._question).setFont(bold)
         tip = _("Give the ROI this class. The key is the number in front.")
         self.classes = ClassButtons(section, "relabel", tip, self._relabel)
         self._add_decisions(section)

@@ -4,6 +4,7 @@ import getpass
 import os
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -57,6 +58,8 @@ class SetLogic(Logic):
     def openRoiSet(self, table: File) -> None:
         """Open an ROI table with its review. If it has none of the classes, its own take over."""
         opened = RoiSet(picked_path(Path(table)))
+        with suppress(InputError):  # A crash may have left it one decision behind the log.
+            opened.write_cleaned()
         labels = class_names(roi.label for roi in opened.cleaned)
         if not set(map(label_key, labels)) & set(map(label_key, self._declared_classes())):
             self.choices["classes"] = ", ".join(
