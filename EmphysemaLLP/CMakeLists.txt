@@ -6,6 +6,7 @@ set(MODULE_NAME EmphysemaLLP)
 set(MODULE_PYTHON_SCRIPTS
   EmphysemaLLP.py
   emphysema_core/__init__.py
+  emphysema_core/air.py
   emphysema_core/arrays.py
   emphysema_core/cache.py
   emphysema_core/case.py
@@ -65,22 +66,37 @@ set(MODULE_PYTHON_SCRIPTS
   emphysema_core/segmentation/airways.py
   emphysema_core/segmentation/coarse.py
   emphysema_core/segmentation/doubts.py
+  emphysema_core/segmentation/judge.py
   emphysema_core/segmentation/morphology.py
   emphysema_core/segmentation/outline.py
   emphysema_core/segmentation/sides.py
   emphysema_core/segmentation/spaces.py
   emphysema_core/segments.py
   emphysema_core/sheets.py
+  emphysema_core/survey.py
+  emphysema_core/survey_report.py
   emphysema_core/tables.py
   emphysema_core/threads.py
   emphysema_core/volumes.py
   emphysema_llp/__init__.py
   emphysema_llp/agreement.py
+  emphysema_llp/bag_loss.py
   emphysema_llp/bags.py
+  emphysema_llp/blas.py
+  emphysema_llp/cli.py
   emphysema_llp/clustering.py
   emphysema_llp/cms.py
+  emphysema_llp/comparisons.py
+  emphysema_llp/demo.py
+  emphysema_llp/evaluation.py
+  emphysema_llp/evaluation_report.py
+  emphysema_llp/gallery.py
   emphysema_llp/lattice.py
   emphysema_llp/learner.py
+  emphysema_llp/logistic.py
+  emphysema_llp/measure.py
+  emphysema_llp/model.py
+  emphysema_llp/novelty.py
   emphysema_llp/panel/__init__.py
   emphysema_llp/panel/cohort.py
   emphysema_llp/panel/cohort_section.py
@@ -100,11 +116,17 @@ set(MODULE_PYTHON_SCRIPTS
   emphysema_llp/panel/train_section.py
   emphysema_llp/panel/widget.py
   emphysema_llp/perturbation.py
+  emphysema_llp/prediction.py
   emphysema_llp/responses.py
+  emphysema_llp/sampling.py
   emphysema_llp/settings.py
+  emphysema_llp/sharpness.py
   emphysema_llp/sketches.py
   emphysema_llp/smoothing.py
   emphysema_llp/texture.py
+  emphysema_llp/training.py
+  emphysema_llp/training_set.py
+  emphysema_llp/uncertainty.py
   )
 
 set(MODULE_PYTHON_RESOURCES

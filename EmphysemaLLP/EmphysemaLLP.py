@@ -11,7 +11,6 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 CLASSES = {
     "EmphysemaLLPLogic": "emphysema_llp.panel.logic",
     "EmphysemaLLPTest": "emphysema_llp.panel.self_test",
-    "EmphysemaLLPWidget": "emphysema_llp.panel.widget",
 }
 
 
@@ -33,7 +32,8 @@ class EmphysemaLLP(ScriptedLoadableModule):  # type: ignore[misc]
             "the emphysema is. This is research software, not a medical device."
         )
         parent.acknowledgementText = _(
-            "Learning from label proportions follows Ørting and colleagues (2016)."
+            # Drag and drop reads this file in the system's encoding, so it stays ASCII.
+            "Learning from label proportions follows \u00d8rting and colleagues (2016)."
         )
         slicer.app.connect("startupCompleted()", self.registerSample)
 
@@ -42,3 +42,12 @@ class EmphysemaLLP(ScriptedLoadableModule):  # type: ignore[misc]
 
         icon = self.resourcePath("Icons/EmphysemaLLP.png")
         register_sample(self.moduleName, _("Scored phantom cohort"), icon)
+
+
+class EmphysemaLLPWidget:
+    """Slicer looks for this name as it starts, so the panel loads only when one is made."""
+
+    def __new__(cls, parent: Any = None) -> Any:
+        from emphysema_llp.panel import widget
+
+        return widget.EmphysemaLLPWidget(parent)

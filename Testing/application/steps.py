@@ -84,6 +84,21 @@ def first_use():
     return seen | {"versions kept": held_versions() == before}
 
 
+def drop_checkout(folder):
+    """Load what Slicer finds in a folder that is dropped on its window."""
+    from ExtensionWizard import ExtensionWizardWidget
+
+    _timer = qt.QTimer()
+    _timer.connect(
+        "timeout()", lambda: (box := qt.QApplication.activeModalWidget()) and box.accept()
+    )
+    _timer.start(50)
+    ExtensionWizardWidget.loadModules(folder)
+    for module in MODULES:
+        slicer.util.selectModule(module)
+    return [bool(slicer.util.getModuleWidget(module).logic) for module in MODULES], logged_errors()
+
+
 def install_archive(archive, folder):
     slicer.app.revisionUserSettings().setValue("Extensions/InstallPath", folder)
     slicer.app.revisionUserSettings().sync()

@@ -45,6 +45,10 @@ def test_the_first_use_asks_once_and_leaves_slicers_packages_alone(tmp_path):
     assert not [*tmp_path.rglob("site-packages/numpy"), *tmp_path.rglob("site-packages/scipy")]
 
 
+def test_dropping_the_checkout_on_the_window_adds_both_modules():
+    assert step("drop_checkout", ROOT, modules=[]) == [[True, True], []]
+
+
 def test_the_archive_installs_runs_and_uninstalls_without_a_trace(tmp_path):
     subprocess.run(
         [sys.executable, ROOT / "Resources/build_archive.py", "--out", tmp_path], check=True

@@ -16,7 +16,7 @@ PACKAGES = ROOT / "build" / "slicer-packages"
 def call_in_slicer(function, *arguments, modules=MODULES, packages=PACKAGES, keep_settings=False):
     """The JSON result of "module:name", found under Testing/, in a new Slicer.
 
-    That Slicer has temporary settings, which `keep_settings` carries over from the last call.
+    That Slicer has an empty cache and temporary settings, which `keep_settings` carries over.
     """
     command = [os.environ["SLICER"], "--no-splash", "--disable-settings", "--ignore-slicerrc"]
     command += ["--keep-temporary-settings"] * keep_settings
@@ -27,7 +27,7 @@ def call_in_slicer(function, *arguments, modules=MODULES, packages=PACKAGES, kee
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder) / "result.json"
         call = json.dumps([function, arguments, packages, result], default=str)
-        environment = {"EMPHYSEMA_CACHE": folder, **os.environ, "EMPHYSEMA_CALL": call}
+        environment = {**os.environ, "EMPHYSEMA_CACHE": folder, "EMPHYSEMA_CALL": call}
         process = subprocess.run(command, env=environment, timeout=3600, check=False)
         if process.returncode or not result.exists():
             raise RuntimeError(f"{function} failed in Slicer, with status {process.returncode}")

@@ -50,6 +50,7 @@ def open_panel(scene):
     def open_panel(module):
         if IN_APPLICATION and isinstance(module, str):
             slicer.util.selectModule(module)
+            slicer.app.processEvents()
             return slicer.util.getModuleWidget(module)
         if isinstance(module, str):
             module = getattr(importlib.import_module(module), f"{module}Widget")

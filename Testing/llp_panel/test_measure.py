@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import qt
@@ -101,6 +103,52 @@ def test_scan_mask_and_levels_under_transforms_are_measured_as_displayed(panel, 
 
     levels.UnsetNthControlPointPosition(0)
     click(panel, "measure", warning="Place two")
+
+
+@pytest.mark.usefixtures("quick_worker")
+def test_a_label_map_of_lungs_and_a_map_of_zones_are_taken_as_given(panel, phantom):
+    sides, affine = true_sides(phantom), phantom.scan.grid.affine
+    level = np.digitize(np.arange(len(sides)), [len(sides) // 3, len(sides) // 2])[:, None, None]
+    zones = np.uint8((3 * sides - level) * (sides > 0))
+    for name, labels in ("mask", sides), ("zone_map", zones):
+        panel.ui[name].setCurrentNode(add_volume(labels, affine, name, "vtkMRMLLabelMapVolumeNode"))
+    panel.ui["rule"].setCurrentIndex(3)
+    click(panel, "measure")
+    expected = np.sum(zones == 5) * phantom.scan.grid.voxel_ml
+    assert figures(panel)["left_middle"] == pytest.approx(expected, abs=0.1)
+
+
+@pytest.mark.usefixtures("quick_worker")
+def test_a_segmentation_of_surfaces_is_measured_and_left_as_it_was(panel, volume, phantom):
+    sides = true_sides(phantom)
+    mask = add_segmentation(volume, {"right lung": sides == 1, "left lung": sides == 2})
+    mask.CreateClosedSurfaceRepresentation()
+    mask.SetSourceRepresentationToClosedSurface()
+    mask.GetSegmentation().RemoveRepresentation("Binary labelmap")
+    panel.ui["mask"].setCurrentNode(mask)
+    click(panel, "measure")
+    expected = np.sum(sides == 2) * phantom.scan.grid.voxel_ml
+    assert figures(panel)["left_lung"] == pytest.approx(expected, rel=0.03)
+    assert not mask.GetSegmentation().ContainsRepresentation("Binary labelmap")
+
+
+@pytest.mark.usefixtures("quick_worker")
+def test_a_single_slice_shows_its_lungs_and_has_no_zones(panel, phantom):
+    hu = phantom.scan.hu[len(phantom.scan.hu) // 2][None]
+    panel.ui["volume"].setCurrentNode(add_volume(hu, phantom.scan.grid.affine, "Slice"))
+    click(panel, "measure", may_doubt=True)
+    assert figures(panel)["right_upper"] is None
+    assert figures(panel)["both_lungs"] > 0
+    assert shown_layers()[2] is panel.logic.result(panel.session.volume, "lungs")
+
+
+def test_a_scene_saved_by_the_first_release_keeps_its_choices(open_panel, scene):
+    panel = open_panel("EmphysemaLLP")
+    scene.SetURL(str(Path(__file__).parents[1] / "formats/llp-scene-1.mrml"))
+    scene.Import()
+    slicer.app.processEvents()
+    ui = panel.ui
+    assert (ui["rule"].currentIndex, ui["rater"].text, ui["seed"].value) == (1, "Zoë", 7)
 
 
 def test_bad_input_gets_one_plain_message_and_no_nodes(panel, phantom, scene):

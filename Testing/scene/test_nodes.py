@@ -1,15 +1,20 @@
+import types
+
 import numpy as np
+import pydicom
 import pytest
 import SimpleITK as sitk
 import slicer
 import vtk
 
+from emphysema_core.scan import Acquisition
 from emphysema_core.scene.logic import Logic
 from emphysema_core.scene.results import Results, table_rows
 from emphysema_core.scene.sources import lasting_file, write_for_worker
 from emphysema_core.scene.surfaces import surface_of
 from emphysema_core.scene.views import show_scan
 from emphysema_core.scene.volumes import Voxels, displayed_voxels
+from emphysema_core.volumes import read_scan
 from harness.user import add_volume, save_and_reopen
 
 AFFINE = np.array([[0, 0, -2.0, 10], [0, -3.0, 0, 20], [4.0, 0, 0, 30], [0, 0, 0, 1]])
@@ -70,6 +75,20 @@ def test_a_volume_is_saved_once_for_a_table_and_again_after_it_changes(volume, t
         slicer.util.arrayFromVolumeModified(volume)
         second, _ = lasting_file(job, volume, tmp_path)
     assert (Voxels.read(first).array[0, 0, 0], Voxels.read(second).array[0, 0, 0]) == (0, 7)
+
+
+def test_a_volume_from_the_dicom_database_keeps_its_kernel(volume, tmp_path, monkeypatch):
+    header = pydicom.Dataset()
+    header.SOPClassUID, header.SOPInstanceUID = pydicom.uid.CTImageStorage, "1.2.3"
+    header.Modality, header.ConvolutionKernel, header.KVP = "CT", "B30f", 120
+    header.save_as(tmp_path / "a.dcm", implicit_vr=True, enforce_file_format=True)
+    database = types.SimpleNamespace(fileForInstance={"1.2.3": str(tmp_path / "a.dcm")}.get)
+    monkeypatch.setattr(slicer, "dicomDatabase", database, raising=False)
+    volume.SetAttribute("DICOM.instanceUIDs", "1.2.3 1.2.4")
+    slicer.util.arrayFromVolume(volume)[:2] = -1000
+    with Logic().job() as job:
+        path, _ = lasting_file(job, volume, tmp_path)
+    assert read_scan(path).acquisition == Acquisition("B30f", None, 120)
 
 
 def fill_results(scan):

@@ -114,7 +114,9 @@ class Section:
     def buttons(self, *buttons: Button) -> None:
         """A row of buttons. Under it stands the reason for which the first is disabled."""
         column, row, reason = qt.QVBoxLayout(), qt.QHBoxLayout(), plain_label()
-        reason.setStyleSheet("font-style: italic")
+        italic = qt.QFont()
+        italic.setItalic(True)
+        reason.setFont(italic)
         column.addLayout(row)
         column.addWidget(reason)
         self._grid.addLayout(column, self._grid.rowCount(), 0, 1, 2)

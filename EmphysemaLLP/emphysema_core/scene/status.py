@@ -6,8 +6,9 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
-# An orange edge reads in both themes, and leaves the text in the theme's own colour.
-WARNING_STYLE = "QLabel { border: none; border-left: 4px solid #E69F00; padding-left: 4px; }"
+from emphysema_core.colours import ORANGE
+
+EDGE_PIXELS = 4
 
 
 def plain_label(text: str = "") -> Any:
@@ -28,7 +29,10 @@ class Status:
         self.cancel_button.setToolTip(_("Stop this work. Earlier results stay as they are."))
         self.cancel_button.connect("clicked()", cancel)
         self.message, self.warning = plain_label(), plain_label()
-        self.warning.setStyleSheet(WARNING_STYLE)
+        # A style sheet on the label itself would keep its text black in the dark theme.
+        self._edge = qt.QFrame()
+        self._edge.setFixedWidth(EDGE_PIXELS)
+        self._edge.setStyleSheet(f"background: {ORANGE}")
         self.warning.setTextInteractionFlags(qt.Qt.TextSelectableByMouse)
 
         self.widget = qt.QWidget()
@@ -38,7 +42,10 @@ class Status:
         row.addWidget(self.cancel_button)
         column.addLayout(row)
         column.addWidget(self.message)
-        column.addWidget(self.warning)
+        warning_row = qt.QHBoxLayout()
+        warning_row.addWidget(self._edge)
+        warning_row.addWidget(self.warning)
+        column.addLayout(warning_row)
         self.clear()
 
     def start(self, place: Any) -> None:
@@ -70,5 +77,6 @@ class Status:
         self.bar.setVisible(self.working)
         self.cancel_button.setVisible(self.working)
         self.message.setVisible(bool(self.message.text))
-        self.warning.setVisible(bool(self.warning.text))
+        for part in self._edge, self.warning:
+            part.setVisible(bool(self.warning.text))
         self.widget.setVisible(self.working or bool(self.message.text or self.warning.text))

@@ -70,6 +70,8 @@ def watch_for_cancel() -> threading.Event:
 
 def main(folder: Path) -> None:
     cancelled = watch_for_cancel()
+    # Before numpy loads: its own threads would spin against ours.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     request = decode((folder / REQUEST).read_bytes())
     sys.path[:0] = request["import_paths"]
     from emphysema_core.errors import Cancelled, InputError

@@ -11,6 +11,7 @@ from emphysema_core.cohort import Case
 from emphysema_core.scene.dialogs import ask_folder, ask_new_file, new_folder, open_report
 from emphysema_core.scene.extras import ensure_extras
 from emphysema_core.scene.panel import Panel
+from emphysema_core.scene.samples import sample_folder
 from emphysema_core.scene.section import Button, Section
 from emphysema_llp.panel.score_grid import add_score_grid
 from emphysema_llp.panel.session import Session
@@ -135,7 +136,9 @@ class CohortSection:
 
     def _add_scan(self) -> str:
         session, volume = self.session, self.session.volume
-        table = self.cohort.path if self.choices["cohort"] else self._ask_table(Path.home())
+        # Slicer may clear the sample's folder, so no scan of the user's goes into that table.
+        own = self.choices["cohort"] and not self.cohort.path.is_relative_to(sample_folder(""))
+        table = self.cohort.path if own else self._ask_table(Path.home())
         nodes = session.nodes(self.choices["rule"])
         name = session.logic.addToCohort(table, volume, session.mask, **nodes)
         self.choices["cohort"] = str(table)

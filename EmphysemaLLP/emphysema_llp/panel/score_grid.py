@@ -7,13 +7,14 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
+from emphysema_core.colours import BLUE
 from emphysema_core.scene.section import Section
 from emphysema_core.scores import TEXTS
 from emphysema_llp.panel.overlays import look_at
 from emphysema_llp.panel.session import Session
 from emphysema_llp.panel.texts import REGION_TEXTS
 
-CHOSEN_STYLE = "QToolButton:checked { background: #0072b2; color: white; border: 1px solid; }"
+CHOSEN_STYLE = f"QToolButton {{ background: {BLUE}; color: white; border: 1px solid; }}"
 
 
 def score_button(section: Section, name: str, text: str, tip: str) -> Any:
@@ -32,7 +33,6 @@ def add_score_grid(
     """Buttons are named like `right_upper_2`, for the region and the score's rank."""
     tip = _("The share of each region that is affected, the tissue between the holes included.")
     widget = section.add("score_grid", "", tip, qt.QWidget())
-    widget.setStyleSheet(CHOSEN_STYLE)
     grid = qt.QGridLayout(widget)
     grid.setContentsMargins(0, 0, 0, 0)
     grid.setSpacing(1)
@@ -61,6 +61,9 @@ def add_score_grid(
             for text, button in zip(TEXTS, buttons, strict=True):
                 button.setVisible(region in wanted)
                 button.setChecked(given.get(region) == text)
+                # Only this one gets a style sheet, which would not follow a change of theme.
+                if button.checked != bool(button.styleSheet):
+                    button.setStyleSheet(CHOSEN_STYLE if button.checked else "")
 
     section.panel.updates.append(update)
 
