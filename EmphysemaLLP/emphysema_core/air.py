@@ -4,12 +4,12 @@ import numpy as np
 
 from emphysema_core.lungs import Lungs
 from emphysema_core.scan import Scan
-from emphysema_core.volumes import PADDING_HU
 
 TRUE_AIR_HU = -1000.0
 BLOCK = 8
 SLICES = 12
 FEWEST_BLOCKS = 12
+MOST_BLOCKS_FROM_SKIN = 8
 BRIGHTEST_AIR_HU = -850
 DARKEST_SKIN_HU = -300
 
@@ -23,10 +23,12 @@ def air_hu(scan: Scan, lungs: Lungs) -> float:
     front = scan.hu[chosen, top : rows.start, columns.start : right]
     tiles = front.reshape(len(chosen), height, BLOCK, width, BLOCK).swapaxes(2, 3)
     tiles = tiles.reshape(len(chosen), height, width, BLOCK**2)
-    # Noise and sharpening leave a block's mean alone, and the median passes over clothes.
-    means = tiles.mean(axis=3)
-    skin = means > DARKEST_SKIN_HU
-    outside = (np.cumsum(skin, axis=1) == 0) & skin.any(axis=1, keepdims=True)
-    padding = (tiles == PADDING_HU).mean(axis=3) > 0.6
-    air = means[outside & ~padding & (means < BRIGHTEST_AIR_HU)]
+    # Where a scanner clips the noise, a mean reads too high, while a median shifts with the noise.
+    levels = (tiles.mean(axis=3) + np.median(tiles, axis=3)) / 2
+    skin = levels > DARKEST_SKIN_HU
+    first_skin = np.where(skin, np.arange(height)[:, None], np.inf).min(1, initial=np.inf)
+    ahead = first_skin[:, None] - np.arange(height)[:, None]
+    outside = (ahead > 0) & (ahead <= MOST_BLOCKS_FROM_SKIN)
+    padding = (tiles == tiles.min(axis=3, keepdims=True)).mean(axis=3) > 0.6
+    air = levels[outside & ~padding & (levels < BRIGHTEST_AIR_HU)]
     return float(np.median(air)) if len(air) >= FEWEST_BLOCKS else np.nan

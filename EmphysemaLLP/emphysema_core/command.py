@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import pkgutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -81,6 +82,8 @@ class CommandLine:
     def run(self, arguments: Sequence[str] | None = None) -> int:
         """Run the subcommand that `arguments` names, and return the exit status."""
         given = vars(self._parser.parse_args(arguments))
+        # We run our own threads. Those of BLAS would only spin against them.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         function = pkgutil.resolve_name(given.pop("function"))
         try:
             with _progress_bar() as progress:

@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 from scipy import ndimage, spatial, special
 
+from emphysema_core.air import TRUE_AIR_HU, air_hu
 from emphysema_core.arrays import Array
 from emphysema_core.lungs import Lungs
 from emphysema_core.regions import ZONES
@@ -16,6 +17,8 @@ from emphysema_core.scan import Scan
 HOLE_MM = (3.0, 17.0)
 CLUMP_MM = (15.0, 90.0)
 STYLES_PER_SCAN = 3
+# Extent is what a rater sees. Lung that has lost less of its tissue than this often looks normal.
+VISIBLE_LOSS = 1 / 3
 FOAM_CELLS, SAMPLES_PER_CELL = 5, 8
 # Between these heights above the parenchyma, a vessel goes from destroyed to spared.
 VESSEL_HU = (100.0, 300.0)
@@ -30,21 +33,31 @@ class Style:
     depth: float
 
     @classmethod
-    def drawn(cls, rng: np.random.Generator) -> "Style":
+    def drawn(cls, least_loss: float, rng: np.random.Generator) -> "Style":
         size = rng.random()
         hole_mm = HOLE_MM[0] * (HOLE_MM[1] / HOLE_MM[0]) ** size
         # Large holes that lay far apart would read as lesions of their own, not as one area.
         share = rng.uniform(0.22 + 0.15 * size, 0.9)
-        return cls(hole_mm, share, min(1.0, rng.uniform(0.5, 1.15)))
+        depth = min(1.0, rng.uniform(0.5, 1.15))
+        return (
+            cls(hole_mm, share, depth)
+            if share * depth >= least_loss
+            else cls.drawn(least_loss, rng)
+        )
 
 
 def add_lesions(
-    scan: Scan, lungs: Lungs, zones: Array, extents: Sequence[float], rng: np.random.Generator
+    scan: Scan,
+    lungs: Lungs,
+    zones: Array,
+    extents: Sequence[float],
+    rng: np.random.Generator,
+    least_loss: float = VISIBLE_LOSS,
 ) -> tuple[Scan, Array]:
     """A copy of the scan in which each zone is affected to its extent, a share from 0 to 1.
 
     Also gives the affected territory, tissue between the holes included, as booleans in
-    `lungs.box`. No voxel outside it changes.
+    `lungs.box`. No voxel outside it changes. Each lesion loses at least `least_loss` of its tissue.
     """
     if len(extents) != len(ZONES) or not all(0 <= extent <= 1 for extent in extents):
         raise ValueError(f"Expected six extents from 0 to 1, not {extents}.")
@@ -52,7 +65,9 @@ def add_lesions(
     hu = scan.hu.copy()
     if affected.any():
         inside = hu[lungs.box]
-        loss = _holes(affected, scan, rng)[affected] * _tissue_hu(scan, lungs, affected, rng)
+        loss = _holes(affected, scan, least_loss, rng)[affected] * _tissue_hu(
+            scan, lungs, affected, rng
+        )
         # A scanner that clips its noise at -1024 HU would clip it in the holes too.
         inside[affected] = np.maximum(np.rint(inside[affected] - loss), min(hu.min(), -1024))
     return replace(scan, hu=hu), affected
@@ -87,7 +102,7 @@ def _territory(
     return affected
 
 
-def _holes(affected: Array, scan: Scan, rng: np.random.Generator) -> Array:
+def _holes(affected: Array, scan: Scan, least_loss: float, rng: np.random.Generator) -> Array:
     """The share of its tissue that each voxel loses."""
     shape, spacing_mm = affected.shape, scan.grid.spacing_mm
     where = np.flatnonzero(affected)
@@ -95,7 +110,7 @@ def _holes(affected: Array, scan: Scan, rng: np.random.Generator) -> Array:
     choice = (lots * STYLES_PER_SCAN).astype(np.uint8) % STYLES_PER_SCAN
     holes = np.zeros(shape, np.float32)
     for index in range(STYLES_PER_SCAN):
-        style, own = Style.drawn(rng), where[choice == index]
+        style, own = Style.drawn(least_loss, rng), where[choice == index]
         turn = np.linalg.qr(rng.standard_normal((3, 3)))[0] * spacing_mm
         cells = turn @ np.unravel_index(own, shape) / style.hole_mm + FOAM_CELLS * rng.random()
         places = cells % FOAM_CELLS * SAMPLES_PER_CELL
@@ -133,14 +148,5 @@ def _tissue_hu(scan: Scan, lungs: Lungs, affected: Array, rng: np.random.Generat
     capped = np.minimum(hu, np.int16(parenchyma_hu + VESSEL_HU[1] / 2))
     local = ndimage.uniform_filter(capped, window, np.float32)[affected]
     vessel = ndimage.uniform_filter(hu, (1, 3, 3))[affected] - parenchyma_hu
-    air_hu = _air_hu(scan) + rng.uniform(0, 25)
-    return np.asarray((local - air_hu).clip(0) * np.interp(vessel, VESSEL_HU, (1, 0)))
-
-
-def _air_hu(scan: Scan) -> float:
-    """What air reads on this scanner, from the darkest fifth of the blocks that hold no padding."""
-    sample = scan.hu[:: max(1, len(scan.hu) // 8)]
-    whole = ndimage.minimum_filter(sample, (1, 5, 5))[:, ::5, ::5] >= -1100
-    means = ndimage.uniform_filter(sample, (1, 5, 5))[:, ::5, ::5][whole]
-    dark = means[(means > -1020) & (means < -800)]
-    return float(np.quantile(dark, 0.2)) if dark.size else -1000.0
+    hole_hu = np.nan_to_num(air_hu(scan, lungs), nan=TRUE_AIR_HU) + rng.uniform(0, 25)
+    return np.asarray((local - hole_hu).clip(0) * np.interp(vessel, VESSEL_HU, (1, 0)))

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from emphysema_core.arrays import Array
 from emphysema_core.progress import Progress, part, silent
 from emphysema_core.threads import in_threads
 from emphysema_llp.agreement import icc, to_midpoints
 from emphysema_llp.bags import Bags
+from emphysema_llp.blas import one_blas_thread
 from emphysema_llp.clustering import k_means, nearest, to_levels, weighted
 from emphysema_llp.learner import Learner
 
@@ -43,7 +43,7 @@ class ClusterModelSelection(Learner):
         patches, bags = bags.compact(patches)
         levels = to_levels(patches)
         choosing = 1 - 1 / len(self.cluster_counts)
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             count = self._choose_count(levels, bags, part(progress, 0, choosing))
             return self._fit(levels, bags, count, part(progress, choosing, 1))
 

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage, sparse
 
 from emphysema_core.arrays import Array, Box
+from emphysema_llp.settings import TextureSettings
 
 CELLS_PER_PATCH = 5
 # Either way a patch holds several hundred samples.
@@ -19,13 +20,18 @@ class Lattice:
     which samples are lung, shaped (samples in a cell, cells). In slices, cells are flat.
     """
 
-    def __init__(self, lung: Array, spacing_mm: Array, patch_mm: float, planar: bool) -> None:
+    def __init__(
+        self, lung: Array, spacing_mm: Array, planar: bool, settings: TextureSettings
+    ) -> None:
         self.planar = planar
         self.voxel_shape = lung.shape
-        self.cell_voxels = patch_mm / CELLS_PER_PATCH / spacing_mm
+        cell_mm = settings.patch_mm / CELLS_PER_PATCH
+        self.cell_voxels = cell_mm / spacing_mm
         per_side = [SAMPLES_PER_SIDE_IN_SLICES if planar else SAMPLES_PER_SIDE_IN_VOLUMES] * 3
         if planar:
-            self.cell_voxels[0], per_side[0] = 1, 1
+            self.cell_voxels[0] = 1
+        if planar or cell_mm <= settings.finest_slice_mm:
+            per_side[0] = 1
         self.shape = tuple(int(n) for n in np.ceil(lung.shape / self.cell_voxels - 1e-4))
         self.samples = []
         inside = lung
@@ -73,9 +79,9 @@ class Lattice:
 
     def nearest(self, places: Array) -> Array:
         """For each row of three cell indices, the closest cell that holds lung."""
-        from scipy.spatial import KDTree
-
-        return np.asarray(KDTree(self.cells).query(places)[1])
+        cells = self.cells.astype(np.float32)
+        halves = (cells**2).sum(axis=1) / 2
+        return np.asarray((places.astype(np.float32) @ cells.T - halves).argmax(axis=1))
 
     def to_voxels(self, values: Array) -> Array:
         """A value for each cell, interpolated linearly to every voxel of the lungs' box."""

@@ -1,5 +1,8 @@
 """How far a scan's texture lies from that of the nearest training scan, by optimal transport."""
 
+import importlib
+import threading
+
 import numpy as np
 
 from emphysema_core.arrays import Array
@@ -15,6 +18,11 @@ def signature(patches: Array, shares: Array) -> Array:
     ends = np.cumsum(shares)
     places = (np.arange(PATCHES_PER_SIGNATURE) + 0.5) / PATCHES_PER_SIGNATURE
     return np.asarray(1 - patches[np.searchsorted(ends, places * ends[-1])].mean(axis=2))
+
+
+def prepare() -> None:
+    """Start to import POT, which takes about as long as reading a scan and can be done beside it."""
+    threading.Thread(target=importlib.import_module, args=["ot"]).start()
 
 
 def distance(own: Array, signatures: Array) -> float:

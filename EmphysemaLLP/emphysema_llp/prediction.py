@@ -62,6 +62,7 @@ def predict(
     """
     trained = load_model(model)
     cases = cases_to_survey(input, lungs, series, levels_mm)
+    novelty.prepare()
     volumes = ("emphysema", "probability", *["bags"] * bags, *["lungs"] * save_lungs)
     record = {"model": model_id(Path(model)), **trained.record}
     rule = regions or trained.origin.rule

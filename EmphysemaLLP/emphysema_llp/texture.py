@@ -5,10 +5,10 @@ from functools import reduce
 
 import cv2
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from emphysema_core.arrays import Array
 from emphysema_core.threads import blocks, in_threads
+from emphysema_llp.blas import one_blas_thread
 from emphysema_llp.lattice import Lattice
 from emphysema_llp.responses import filter_responses, response_names
 from emphysema_llp.settings import TextureSettings
@@ -44,11 +44,11 @@ class Texture:
             self.blur_mm2 = edge_blur_mm2(hu, lung, spacing_mm)
             blur_mm2 = usual_blur_mm2 if np.isnan(self.blur_mm2) else self.blur_mm2
             hu = to_common_blur(hu, spacing_mm, blur_mm2)
-        self.lattice = Lattice(lung, spacing_mm, settings.patch_mm, planar)
+        self.lattice = Lattice(lung, spacing_mm, planar, settings)
         self.response_count = len(settings.scales_mm) * len(response_names(planar))
         self._scales = []
         certainty = _discount_rim(lung, np.rint(settings.rim_mm / spacing_mm[1:]).astype(int))
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             for scale_mm in settings.scales_mm:
                 filters = _filters(hu.shape, spacing_mm, planar, scale_mm, settings)
                 smooth = smooth_inside(hu, certainty, filters)

@@ -17,7 +17,7 @@ from studies import read_results, run, save_scan, shown
 
 from emphysema_core.case import Case
 from emphysema_core.chest import open_chest
-from emphysema_core.lesions import add_lesions
+from emphysema_core.lesions import VISIBLE_LOSS, add_lesions
 from emphysema_core.regions import ZONES
 from emphysema_core.scores import INTERVALS
 from emphysema_core.tables import write_table
@@ -30,7 +30,7 @@ GRADE_SHARES = (0.3, 0.15, 0.2, 0.15, 0.12, 0.08)
 SCANS_PER_PATIENT, SCANS_FOR_A_SECOND_LOOK = 18, 6
 
 
-def simulate(scans, folder, patient, rng):
+def simulate(scans, folder, patient, least_loss, rng):
     """Rows of a cohort table, with the true extents in a column of their own."""
     chests = [open_chest(Case(name, scans / name), "volume") for name in PATIENTS[patient]]
     rows = []
@@ -38,7 +38,7 @@ def simulate(scans, folder, patient, rng):
         chest = chests[index % len(chests)]
         scores = [INTERVALS[grade] for grade in rng.choice(6, 6, p=GRADE_SHARES)]
         extents = [rng.uniform(*score) for score in scores]
-        scan = add_lesions(chest.scan, chest.lungs, chest.zones, extents, rng)[0]
+        scan = add_lesions(chest.scan, chest.lungs, chest.zones, extents, rng, least_loss)[0]
         ct = save_scan(folder / f"{patient}-{index}.nrrd", scan.hu, scan.grid.spacing_mm)
         texts = {zone: score.text for zone, score in zip(ZONES, scores, strict=True)}
         rows.append({"ct": ct, **texts, "simulated": "yes", "truth": extents})
@@ -112,13 +112,15 @@ def main():
     parser.add_argument("--shared", type=Path, required=True)
     parser.add_argument("--keep", type=Path, help="a folder in which to keep scans and reports")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--faint", action="store_true", help="add lesions too faint to see")
     given = parser.parse_args()
+    least_loss = 0 if given.faint else VISIBLE_LOSS
     scans, rng = given.shared.absolute() / "data" / "ct", np.random.default_rng(given.seed)
     with tempfile.TemporaryDirectory() as temporary:
         folder = (given.keep or Path(temporary)).absolute()
         folder.mkdir(exist_ok=True)
         os.environ["EMPHYSEMA_CACHE"] = str(folder / "cache")
-        rows = {patient: simulate(scans, folder, patient, rng) for patient in PATIENTS}
+        rows = {patient: simulate(scans, folder, patient, least_loss, rng) for patient in PATIENTS}
         models = {patient: train(folder, patient, own) for patient, own in rows.items()}
         results = [
             predict(models[other], patient, [row["ct"] for row in rows[patient]])
