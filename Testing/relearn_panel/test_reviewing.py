@@ -140,6 +140,18 @@ def test_the_models_compare_as_with_the_command_and_hide_during_review(reviewing
     assert "outlines" in shown[0]
 
 
+def test_the_pages_go_into_new_folders_and_open(reviewing, answers, tmp_path):
+    while reviewing.logic.conflict():
+        press(reviewing, "X")
+    answers.paths += [tmp_path, tmp_path]
+    for button in "summary", "train", "export":
+        click(reviewing, button, may_doubt=True)
+    pages = [Path(page) for page in answers.opened]
+    assert [page.parent.name for page in pages[:1]] == ["rois study"]
+    assert "Dissimilarity matrices" in pages[0].read_text("utf-8")
+    assert len(list(pages[1].parent.glob("*/classes.nrrd"))) == 1
+
+
 def test_cancel_stops_the_worker_and_leaves_no_node(folder, scene):
     train(folder / "rois.csv", folder / "a.model")
     logic = EmphysemaRelearnLogic()
