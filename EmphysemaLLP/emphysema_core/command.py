@@ -43,7 +43,7 @@ SHARED_OPTIONS: dict[str, dict[str, Any]] = {
         "type": float,
         "nargs": 2,
         "metavar": ("UPPER", "LOWER"),
-        "help": "for --regions levels on one scan: the two cuts, as S coordinates in mm",
+        "help": "cut the zones at these two S coordinates, in mm",
     },
     "--preset": {"choices": ("default", "paper"), "help": "paper is the method as published"},
     "--seed": {"type": _seed, "metavar": "N", "help": "fixes every random choice (default: 0)"},
@@ -82,6 +82,8 @@ class CommandLine:
     def run(self, arguments: Sequence[str] | None = None) -> int:
         """Run the subcommand that `arguments` names, and return the exit status."""
         given = vars(self._parser.parse_args(arguments))
+        if "levels_mm" in given and given.setdefault("regions", "levels") != "levels":
+            self._parser.error("--levels goes only with --regions levels")
         # We run our own threads. Those of BLAS would only spin against them.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         function = pkgutil.resolve_name(given.pop("function"))

@@ -1,6 +1,7 @@
 """A model is one zip file of JSON and NumPy arrays. Opening one runs no code."""
 
 import json
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -22,6 +23,7 @@ HEADER = "header.json"
 _SIGNS_OF_DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
+    tokenize.TokenError,
     ArithmeticError,
     AttributeError,
     EOFError,

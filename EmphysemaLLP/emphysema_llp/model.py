@@ -158,8 +158,8 @@ def _check(model: Model) -> None:
     trial = model.probability(np.full((6, *shape), 0.5, np.float32), np.arange(1, 7))
     if not (
         origin.rule in RULES
-        and all(isinstance(n, int) and 0 <= n < 2**31 for n in (origin.seed, origin.scans))
-        and isinstance(settings.patches_per_zone, int)
+        and all(type(n) is int and 0 <= n < 2**31 for n in (origin.seed, origin.scans))
+        and type(settings.patches_per_zone) is int
         and 0 < settings.patches_per_zone <= 10_000
         and model.binning.edges.shape == shape
         and np.isfinite(model.binning.edges).all()

@@ -21,7 +21,7 @@ def signature(patches: Array, shares: Array) -> Array:
 
 
 def prepare() -> None:
-    """Start to import POT, which takes about as long as reading a scan and can be done beside it."""
+    """Start to import POT, which takes about as long as reading a scan and fits beside it."""
     threading.Thread(target=importlib.import_module, args=["ot"]).start()
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from emphysema_core.errors import InputError
 from emphysema_core.progress import Progress, part, silent
 from emphysema_core.regions import ZONES
 from emphysema_core.survey import Outcome
@@ -42,6 +43,8 @@ def train(
 ) -> Outcome:
     """Learn from the scores of a cohort table, and write the model to the file `out`."""
     settings = choose_settings(preset, learner)
+    if Path(out).is_dir():
+        raise InputError(f"{out} is a folder. Give the name of a file for the model.")
     scored, failures = gather(
         cohort,
         [Path(out)],

@@ -1,0 +1,40 @@
+"""Set up .venv in the checkout, then run the demo or the tests in it.
+
+python Testing/run.py demo [FOLDER]
+python Testing/run.py test [pytest's arguments]
+"""
+
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+SCRIPTS = ROOT / ".venv" / ("Scripts" if os.name == "nt" else "bin")
+
+
+def install(requirement):
+    if not SCRIPTS.is_dir():
+        venv.create(SCRIPTS.parent, with_pip=True)
+    pip = [SCRIPTS / "python", "-m", "pip", "install", "--quiet", "--editable", requirement]
+    if subprocess.call(pip, cwd=ROOT):
+        sys.exit("The packages could not be installed: see pip's message above.")
+
+
+def main(task=None, *arguments):
+    if sys.version_info < (3, 11):  # noqa: UP036
+        return "EmphysemaLearning needs Python 3.11 or later."
+    if task == "demo":
+        install(".")
+        return subprocess.call(
+            [SCRIPTS / "emphysema-llp", "demo", "--out", *(arguments or ["demo"])]
+        )
+    if task == "test":
+        install(".[test]")
+        return subprocess.call([SCRIPTS / "python", "-m", "pytest", *arguments], cwd=ROOT)
+    return __doc__
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
