@@ -4,7 +4,9 @@ With `--ct` and `--model`, take the README's picture instead.
 """
 
 import argparse
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -23,8 +25,6 @@ def open_panel():
 
 
 def tutorial():
-    import tempfile
-
     import qt
 
     from harness.camera import snap
@@ -32,6 +32,9 @@ def tutorial():
 
     panel = open_panel()
     panel.openSample()
+    unseen, study = panel.session.volume, Path(tempfile.gettempdir()) / "phantom study"
+    shutil.copytree(panel.session.cohort.path.parent, study, dirs_exist_ok=True)
+    panel.ui["cohort"].setCurrentPath(str(study / "cohort.csv"))
     snap("llp-measure")
 
     panel.cohort.section.box.collapsed = False
@@ -41,15 +44,16 @@ def tutorial():
 
     panel.cohort.section.box.collapsed = True
     panel.training.section.box.collapsed = False
-    model = Path(tempfile.mkdtemp()) / "phantoms.model"
+    model = study / "cohort.model"
     qt.QFileDialog = type("Answer", (), {"getSaveFileName": lambda *arguments: str(model)})
     click(panel, "train")
     snap("llp-train")
 
     panel.training.section.box.collapsed = True
-    panel.session.choose_scan(panel.logic.sampleData()[1])
+    panel.session.choose_scan(unseen)
     click(panel, "predict")
     snap("llp-predict", panel.ui["export"])
+    shutil.rmtree(study)
 
 
 def overview(ct, model):

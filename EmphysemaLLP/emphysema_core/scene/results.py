@@ -98,7 +98,9 @@ class Results:
             colours.SetColor(value, text, *colour, 1.0)
         self.add(f"{role} colours", f"{name} colours", colours)
         node = slicer.vtkMRMLLabelMapVolumeNode()
-        _attach(node, slicer.vtkMRMLLabelMapVolumeDisplayNode(), colours)
+        display = slicer.vtkMRMLLabelMapVolumeDisplayNode()
+        display.SetSliceIntersectionThickness(1)  # A thicker outline would hide subpleural disease.
+        _attach(node, display, colours)
         self.add(role, name, node)
         voxels.fill(node)
         key = _add_legend(node, name)

@@ -1,7 +1,6 @@
 """All that the module does, for its panel and for Slicer's Python console."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -136,9 +135,11 @@ class EmphysemaLLPLogic(Logic):
 
     def editLungs(self, volumeNode: Any, segmentationNode: Any = None, **nodes: Any) -> Any:
         """A new segmentation of the lungs as they are found. It is empty if none are."""
-        if self.result(volumeNode, "lungs") is None:
-            with suppress(InputError):
+        if segmentationNode or self.result(volumeNode, "lungs") is None:
+            try:
                 self.showZones(volumeNode, segmentationNode, **nodes)
+            except InputError as error:
+                self.warn(str(error))
         lungs, legend = self.result(volumeNode, "lungs"), overlays.legend("lungs")
         if lungs is None or displayed_voxels(lungs).array.max() < UNKNOWN_SIDE:
             legend.popitem()

@@ -51,7 +51,7 @@ class PredictSection:
             return ""
         summary = _("Trained on {scans} scans. Zones: {rule}.")
         if model.simulated:
-            summary = _("Trained on {scans} simulated scans: not for real ones. Zones: {rule}.")
+            summary = _("Trained on {scans} scans with simulated emphysema. Zones: {rule}.")
         return str(summary.format(scans=model.scans, rule=RULE_TEXTS[model.rule].lower()))
 
     def _predict_all(self) -> str:
