@@ -127,7 +127,7 @@ class ClusterModelSelection(Learner):
             "verbose": -9,
         }
         strategy = cma.CMAEvolutionStrategy([FIRST_WEIGHT] * levels.shape[1], FIRST_SPREAD, options)
-        leaders = []
+        leaders: list[tuple[float, Array, Array]] = []
         for generation in range(self.generations):
             progress(generation / self.generations, f"Searching for weights, {count} clusters")
             candidates = strategy.ask()

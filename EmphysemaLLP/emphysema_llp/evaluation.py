@@ -58,11 +58,11 @@ class _Study:
         for fold in range(count):
             rng = np.random.default_rng([self.seed, fold])
             chosen = rng.permutation(np.unique(self.bags.subjects[self.folds != fold]))
-            scans = np.flatnonzero(np.isin(subjects, chosen[:most_subjects]))
+            scans = np.flatnonzero(np.isin(subjects, chosen[:most_subjects])).tolist()
             step = part(progress, fold / count, (fold + 1) / count)
             training = [self.scored[scan] for scan in scans]
             models.append(fit_model(training, self.settings, self.rule, self.seed, step))
-            rows = np.flatnonzero(self.folds == fold)
+            rows = np.flatnonzero(self.folds == fold).tolist()
             extents[rows] = self._extents(models[-1], [self.regions[row] for row in rows])
         return extents, models
 

@@ -125,7 +125,7 @@ def save_model(path: Path, model: Model) -> None:
 def load_model(path: Path) -> Model:
     header, arrays = read_model(Path(path), KIND)
     with refusing_damage(path):
-        texture = {
+        texture: dict[str, Any] = {
             key: tuple(value) if isinstance(value, list) else value
             for key, value in header["settings"]["texture"].items()
         }

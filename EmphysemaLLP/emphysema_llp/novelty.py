@@ -39,7 +39,7 @@ def training_range(signatures: Array, subjects: Array) -> tuple[Array, float]:
 
     def spread(count: int) -> Array:
         places = np.linspace(0, len(by_density) - 1, min(count, len(by_density)))
-        return by_density[np.rint(places).astype(int)]
+        return np.asarray(by_density[np.rint(places).astype(int)])
 
     kept = spread(MOST_SIGNATURES)
     distances = [

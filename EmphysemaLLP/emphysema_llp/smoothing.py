@@ -64,13 +64,13 @@ def smooth_inside(hu: Array, inside: Array, filters: Sequence[AxisFilter]) -> Ar
                 np.matmul(source[:, voxels], weights.T, out=target[:, samples])
 
     in_threads(smooth_slices, blocks(len(hu), SLICES_PER_TASK))
-    planes = planes.reshape(len(hu), 2, -1)
+    flat = planes.reshape(len(hu), 2, -1)
     smooth = np.empty((depth, height * width), np.float32)
 
     def smooth_across(band: tuple[slice, slice, Array]) -> None:
         samples, voxels, weights = band
         for pixels in blocks(height * width, 8192):
-            total, weight = weights @ planes[voxels, :, pixels].swapaxes(0, 1)
+            total, weight = weights @ flat[voxels, :, pixels].swapaxes(0, 1)
             weight += np.float32(1e-30)
             np.divide(total, weight, out=smooth[samples, pixels])
 

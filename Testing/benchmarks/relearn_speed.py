@@ -1,23 +1,13 @@
-"""Speed of EmphysemaRelearn beside the baseline, on 412 ROIs drawn from one real scan.
-
-    python Testing/benchmarks/relearn_speed.py --shared DIR
+"""A workload for EmphysemaRelearn and the baseline: ROIs drawn from one real scan.
 
 The ROIs' labels are made up from their density, with some flipped: they serve for timing only.
 """
 
-import argparse
-import importlib.util
-import os
-import statistics
-import subprocess
-import sys
-import tempfile
-import time
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
+from timing import median_seconds
 
 from emphysema_core.case import Case
 from emphysema_core.chest import open_lungs
@@ -44,13 +34,6 @@ class Workload:
     scan: Scan
     lungs: Lungs
     examples: Examples
-
-
-def load_baseline(shared):
-    spec = importlib.util.spec_from_file_location("plain", shared / "baseline" / "plain.py")
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
 
 
 def draw_voxels(lungs, count, seed):
@@ -83,28 +66,9 @@ def make_workload(ct, mask=None, count=412):
     return Workload(case, scan, lungs, Examples(rois, patches, sizes))
 
 
-def median_seconds(work, repeats=5):
-    work()
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
-def conflicts_seconds(workload, preset):
-    """From ROIs that have been read to their conflicts."""
-    return median_seconds(lambda: workload.examples.conflicts(preset))
-
-
 def baseline_conflicts(plain, workload):
     pdfs, labels = plain.roi_pdfs(squares(workload.examples.patches)), workload.examples.labels
     return np.flatnonzero(plain.consensus(plain.fit_ensemble(pdfs, labels), pdfs, pdfs) != labels)
-
-
-def baseline_conflicts_seconds(plain, workload):
-    return median_seconds(lambda: baseline_conflicts(plain, workload))
 
 
 def baseline_classify_seconds(plain, workload, sample=4000):
@@ -116,66 +80,15 @@ def baseline_classify_seconds(plain, workload, sample=4000):
     return seconds / sample * np.count_nonzero(workload.lungs.sides)
 
 
-def classify_arguments(workload, folder, with_mask=False, preset="default"):
-    """Train a model, and give the arguments of the command that classifies the scan with it."""
-    workload.examples.model(Settings(SIZE, preset)).save(folder / "timing.model")
-    mask = ["--lungs", workload.case.lungs] if with_mask else []
-    return ["classify", folder / "timing.model", workload.case.ct, *mask, "--out", folder / "out"]
+def save_model(workload, path):
+    workload.examples.model(Settings()).save(path)
 
 
-def run_command(arguments, folder):
-    """Seconds and peak megabytes of `emphysema-relearn`, from an empty cache. Linux only."""
-    program = (
-        "import sys; from emphysema_relearn.cli import main; status = main();"
-        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]); sys.exit(status)"
-    )
-    environment = {**os.environ, "EMPHYSEMA_CACHE": tempfile.mkdtemp(dir=folder)}
-    start = time.perf_counter()
-    output = subprocess.check_output([sys.executable, "-c", program, *arguments], env=environment)
-    return time.perf_counter() - start, int(output.split()[-1]) / 1024
-
-
-def agreement(workload, folder, sample=3000):
+def agreement(workload, model, classes, sample=3000):
     """The share of random voxels at which the written map is the answer for that one ROI."""
-    image = read_image(next(folder.glob("out/*/classes.nrrd")))
+    image = read_image(classes)
     written = turned(image.voxels, image.grid)[0]
     voxels = draw_voxels(workload.lungs, sample, 3)
     voxels = voxels[written[tuple(voxels.T)] > 0]
-    exact = load_model(folder / "timing.model").predict(patches_at(workload.scan, voxels)) + 1
+    exact = load_model(model).predict(patches_at(workload.scan, voxels)) + 1
     return float(np.mean(written[tuple(voxels.T)] == exact))
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--shared", type=Path, required=True)
-    shared = parser.parse_args().shared.absolute()
-    plain, data = load_baseline(shared), shared / "data"
-    files = data / "ct" / "LIDC-IDRI-0009.nrrd", data / "masks" / "LIDC-IDRI-0009-lobes.nrrd"
-    workload = make_workload(*files)
-
-    baseline = baseline_conflicts_seconds(plain, workload)
-    for preset in ("paper", "default"):
-        seconds = conflicts_seconds(workload, preset)
-        print(f"Conflicts of 412 ROIs, {preset}: {seconds:.3f} s, {baseline / seconds:.1f} times")
-    same = sorted(workload.examples.conflicts("paper")) == list(baseline_conflicts(plain, workload))
-    print(f"The paper preset flags the same ROIs as the baseline: {same}")
-    many = make_workload(*files, count=4000)
-    for preset in ("paper", "default"):
-        print(f"Conflicts of 4,000 ROIs, {preset}: {conflicts_seconds(many, preset):.2f} s")
-
-    baseline = baseline_classify_seconds(plain, workload)
-    for with_mask in (True, False):
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            seconds, megabytes = run_command(
-                classify_arguments(workload, folder, with_mask), folder
-            )
-            print(
-                f"classify, {'given' if with_mask else 'automatic'} lungs: {seconds:.2f} s, "
-                f"{baseline / seconds:.0f} times, {megabytes:.0f} MB, "
-                f"{agreement(workload, folder):.2%} exact"
-            )
-
-
-if __name__ == "__main__":
-    main()

@@ -6,14 +6,13 @@ The exit status is 1 if time grows faster than the number of scans, or memory pa
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+from relearn_speed import make_workload
+from timing import in_new_process, median_seconds, run_command
 
 from emphysema_core.phantom import make_phantom
 from emphysema_core.regions import ZONES
@@ -29,14 +28,6 @@ SHRINK = 0.4
 MOST_MEGABYTES = 3000
 # Two timings of the same work differ by about this much.
 NOISE = 1.15
-# The kernel's own count for a child starts from the size of its parent, so the child reports.
-PROGRAM = """
-import sys
-from emphysema_llp.cli import main
-status = main()
-print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
-sys.exit(status)
-"""
 
 
 def make_rows(folder, count):
@@ -59,15 +50,6 @@ def make_rows(folder, count):
     return rows
 
 
-def run(cache, *arguments):
-    """Seconds on the clock, seconds of processor time and peak megabytes of one command."""
-    environment = os.environ | {"EMPHYSEMA_CACHE": str(cache)}
-    start, before = time.perf_counter(), os.times()
-    output = subprocess.check_output([sys.executable, "-c", PROGRAM, *arguments], env=environment)
-    busy = sum(os.times()[2:4]) - sum(before[2:4])
-    return time.perf_counter() - start, busy, int(output.split()[-1]) / 1024
-
-
 def measure_cohort(folder, rows):
     """The figures of each command, from an empty cache and then again."""
     table, cache, out = (folder / f"{len(rows)}{end}" for end in (".csv", "-cache", "-out"))
@@ -77,12 +59,26 @@ def measure_cohort(folder, rows):
     steps = {"train": train, "train again": train, "predict": predict, "predict again": predict}
     figures = {}
     for name, arguments in steps.items():
-        figures[name] = clock, busy, megabytes = run(cache, *arguments)
+        figures[name] = clock, megabytes, busy = run_command("llp", *arguments, cache=cache)
         print(f"{len(rows):5} {name:14} {clock:8.1f} {busy:8.1f} {megabytes:8.0f}", flush=True)
     cached = sum(entry.stat().st_size for entry in cache.iterdir())
     report = (out / "report.html").stat().st_size
     print(f"{len(rows):5} cache {cached / 1e6:.0f} MB, report {report / 1e6:.1f} MB", flush=True)
     return figures
+
+
+def conflicts_seconds(ct, count, preset):
+    examples = make_workload(ct, count=count).examples
+    return median_seconds(lambda: examples.conflicts(preset), 1)
+
+
+def measure_rois(folder):
+    scan = make_phantom(0, [0.5] * 6).scan
+    write_volume(ct := folder / "chest.nrrd", scan.hu, scan, (slice(None),) * 3)
+    for preset in ("default", "paper"):
+        for count in (400, 4000):
+            seconds, megabytes = in_new_process(conflicts_seconds, ct, count, preset)
+            print(f"Conflicts of {count} ROIs, {preset}: {seconds:.2f} s, {megabytes:.0f} MB")
 
 
 def main():
@@ -93,9 +89,10 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         rows = make_rows(Path(name), many)
         small, large = (measure_cohort(Path(name), rows[:count]) for count in (few, many))
+        measure_rois(Path(name))
     missed = False
-    for step, (_, busy, megabytes) in large.items():
-        growth = busy / small[step][1]
+    for step, (_, megabytes, busy) in large.items():
+        growth = busy / small[step].processor_seconds
         holds = growth <= NOISE * many / few and megabytes < MOST_MEGABYTES
         print(f"{step}: {growth:.1f} times the CPU time{'' if holds else ', MISSED'}")
         missed |= not holds

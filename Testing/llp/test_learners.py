@@ -105,7 +105,9 @@ def test_the_weights_point_to_the_response_that_matters():
     assert BagLogistic().fit(histograms(shifts), bags).response_weights().argmax() == 0
     cms = ClusterModelSelection((4,), generations=10, restarts=2).fit(histograms(shifts), bags)
     assert cms.response_weights()[0] > np.median(cms.response_weights())
-    assert cms.losses_[-1] < cms.losses_[0] / 2
+    points = weighted(to_levels(histograms(shifts)), np.ones(6))
+    unweighted = label_clusters(nearest(points, k_means(points, points[:4], 25))[0], 4, bags)[0]
+    assert bags.loss(bags.members @ cms.predict(histograms(shifts))) < unweighted / 2
 
 
 def test_reduced_training_ignores_bags_without_emphysema():

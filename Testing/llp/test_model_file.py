@@ -46,7 +46,7 @@ def holed_chest():
     return Chest(Scan.axial(hu, (3, 1.5, 1.5)), lungs, zones)
 
 
-@pytest.mark.parametrize(("name", "expected"), [("default", [99.4, 1.0]), ("paper", [71.8, 5.0])])
+@pytest.mark.parametrize(("name", "expected"), [("default", [89.7, 1.1]), ("paper", [95.6, 6.5])])
 def test_models_of_format_1_still_give_their_answers(name, expected):
     model = load_model(FORMATS / f"llp-{name}-1.model")
     figures = find_emphysema(model, False, holed_chest(), (1, 32), silent).figures

@@ -1,4 +1,3 @@
-import importlib.util
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from benchmarks.timing import load_baseline
 from emphysema_core.air import air_hu
 from emphysema_core.lungs import Lungs
 from emphysema_core.phantom import make_phantom
@@ -95,8 +95,7 @@ def test_a_histogram_counts_the_lung_samples_of_its_patch(shape):
 
 
 def test_histograms_agree_with_the_baseline(shared):
-    spec = importlib.util.spec_from_file_location("plain", shared / "baseline" / "plain.py")
-    spec.loader.exec_module(plain := importlib.util.module_from_spec(spec))
+    plain = load_baseline(shared)
     hu, lung = ball()
     texture = Texture(hu, lung, SPACING, False, PAPER)
     patches = np.flatnonzero(texture.lattice.inside.all(0))[::20]
