@@ -115,6 +115,8 @@ def run_self_tests():
         slicer.selfTests[module]()
     import emphysema_core
 
+    slicer.mrmlScene.Clear(0)
+    assert logged_errors() == []
     return [*map(slicer.util.modulePath, MODULES), emphysema_core.__file__]
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import qt
@@ -40,7 +41,7 @@ class Panel(ScriptedLoadableModuleWidget, Generic[ModuleLogic]):  # type: ignore
         self.updates: list[Callable[[], None]] = []
         self.busy = self.failed = False
         self.refreshing = False
-        self.removing_node = False
+        self._changes = 0
         self.status = Status(self.logic.cancel)
         self._top = qt.QVBoxLayout()
         self._top.addWidget(self.status.widget)
@@ -57,13 +58,25 @@ class Panel(ScriptedLoadableModuleWidget, Generic[ModuleLogic]):  # type: ignore
         for event in scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent:
             self.observe(scene, event)
         self.observe(scene, scene.EndCloseEvent, self.status.clear)
-        for event in scene.NodeAboutToBeRemovedEvent, scene.NodeRemovedEvent:
-            self._observed.append((scene, scene.AddObserver(event, self._track(event), FIRST)))
+        self._count_change(scene.NodeAboutToBeRemovedEvent, scene.NodeRemovedEvent)
+        for event in scene.EndCloseEvent, scene.EndImportEvent, scene.EndBatchProcessEvent:
+            self._count_change(event, event)
         self.refresh()
 
-    def _track(self, event: int) -> Callable[..., None]:
-        removing = event == slicer.mrmlScene.NodeAboutToBeRemovedEvent
-        return lambda *arguments: setattr(self, "removing_node", removing)
+    def _count_change(self, start: int, end: int) -> None:
+        """From the first observer of `start` to the last of `end`, Slicer's widgets are in flux."""
+
+        def count(step: int, *event: object) -> None:
+            self._changes += step
+
+        for event, step in (start, 1), (end, -1):
+            tag = slicer.mrmlScene.AddObserver(event, partial(count, step), step * FIRST)
+            self._observed.append((slicer.mrmlScene, tag))
+
+    @property
+    def settled(self) -> bool:
+        """Whether a change in a control can only be the user's."""
+        return not (self.refreshing or self._changes or slicer.mrmlScene.IsBatchProcessing())
 
     def cleanup(self) -> None:
         self.logic.cancel()
@@ -86,7 +99,7 @@ class Panel(ScriptedLoadableModuleWidget, Generic[ModuleLogic]):  # type: ignore
         self._refresh_timer.start(0)
 
     def refresh(self) -> None:
-        if self.refreshing or self.removing_node or slicer.mrmlScene.IsBatchProcessing():
+        if not self.settled:
             return
         self.refreshing = True
         try:

@@ -102,10 +102,10 @@ class Section:
         self.panel.updates.append(update)
 
     def on(self, widget: Any, signal: str, react: Callable[[], object]) -> None:
-        """React to a signal, such as "valueChanged(int)", unless a refresh caused it."""
+        """React to a signal, such as "valueChanged(int)", if the user caused it."""
 
         def slot(*arguments: object) -> None:
-            if not self.panel.refreshing:
+            if self.panel.settled:
                 react()
                 self.panel.refresh()
 
@@ -160,13 +160,9 @@ class Section:
 
         def store() -> None:
             # As nodes go, the box moves to a neighbour by itself, which is no choice.
-            panel, node = self.panel, box.currentNode()
-            by_itself = (
-                panel.refreshing or panel.removing_node or slicer.mrmlScene.IsBatchProcessing()
-            )
-            if not by_itself and node is not self.choices.node(name):
-                self.choices.set_node(name, node)
-                panel.refresh()
+            if self.panel.settled and box.currentNode() is not self.choices.node(name):
+                self.choices.set_node(name, box.currentNode())
+                self.panel.refresh()
 
         def update() -> None:
             hidden, model = [node.GetID() for node in result_nodes()], box.sortFilterProxyModel()

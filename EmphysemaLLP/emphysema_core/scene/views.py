@@ -33,6 +33,8 @@ def show_scan(scan: Any, overlay: Any = None, outline: bool = False) -> None:
         view.SetUseLabelOutline(outline)
     # Legends follow the layers by themselves only when the user changes those.
     for legend in slicer.util.getNodesByClass("vtkMRMLColorLegendDisplayNode"):
+        if overlay is not None and legend.GetDisplayableNode() is overlay:
+            legend.SetVisibility(not outline)  # Outlines are for looking at the lung itself.
         legend.Modified()
     for node in result_nodes():
         if node.IsA("vtkMRMLModelNode"):

@@ -94,7 +94,8 @@ def show_results(results: Results, overlay: str | None = None) -> str:
 def show_blind(results: Results) -> None:
     """The scan with the outlines of its zones, and nothing that could sway a rater."""
     views.show_images()
-    views.show_scan(results.scan, results.get("regions") or results.get("lungs"), outline=True)
+    overlay = results.get("regions") or results.get("lungs")
+    views.show_scan(results.scan, overlay, outline=True)
     if mesh := results.get("emphysema 3D"):
         mesh.SetDisplayVisibility(False)
 
