@@ -25,7 +25,7 @@ class Chest:
 
 
 def open_chest(case: Case, rule: str) -> Chest:
-    """The case's scan and lungs, with zones by `rule`, one of `regions.RULES`."""
+    """The case's scan and lungs, with zones by `rule`, one of `rules.RULES`."""
     if rule == "map" and case.regions is None:
         raise InputError(
             f"{case.ct} has no map of zones. Name one in the regions column of a cohort table."

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 from emphysema_core import __version__
 from emphysema_core.errors import InputError
 from emphysema_core.progress import Progress
+from emphysema_core.rules import RULES
 
 
 def _seed(text: str) -> int:
@@ -35,7 +36,7 @@ SHARED_OPTIONS: dict[str, dict[str, Any]] = {
     },
     "--series": {"help": "the series to read from a DICOM folder that holds several"},
     "--regions": {
-        "choices": ("volume", "height", "levels", "map"),
+        "choices": RULES,
         "help": "how the lungs are cut into six zones (default: volume, or the model's rule)",
     },
     "--levels": {

@@ -9,7 +9,6 @@ from emphysema_core.scan import Scan
 
 ZONES = ("right_upper", "right_middle", "right_lower", "left_upper", "left_middle", "left_lower")
 REGIONS = (*ZONES, "right_lung", "left_lung", "both_lungs")
-RULES = ("volume", "height", "levels", "map")
 
 # A lung is cut off if an end slice of the scan holds this share of its largest cross-section.
 CUT_OFF_SHARE = 0.3

@@ -9,6 +9,7 @@ from scipy import linalg, special
 from emphysema_core.arrays import Array
 from emphysema_core.progress import Progress, silent
 from emphysema_core.threads import in_threads
+from emphysema_llp.agreement import to_grades
 from emphysema_llp.bag_loss import BagLoss
 from emphysema_llp.bags import Bags
 from emphysema_llp.blas import one_blas_thread
@@ -28,12 +29,16 @@ class BagLogistic(Learner):
     The coefficients minimise `BagLoss` with a ridge of `penalty`. That finds a good direction but
     shrinks every extent, so the slope and the intercept are then fitted again without the ridge,
     and with `final_clearing`. Fits on `folds` folds of subjects give the held-out extents.
+
+    Most regions of a cohort are healthy, and would outweigh the rest. So a bag counts for one over
+    the number of bags with its grade, to the power `balance`.
     """
 
-    penalty: float = 4e-6
-    clearing: float = 2.5
-    final_clearing: float = 0.5
+    penalty: float = 7e-6
+    clearing: float = 3.0
+    final_clearing: float = 0.7
     steadiness: float = 4.0
+    balance: float = 0.5
     iterations: int = 100
     folds: int = 5
     seed: int = 0
@@ -49,7 +54,9 @@ class BagLogistic(Learner):
             problem = _Problem(self, patches, bags)
             chosen = [np.ones(len(bags), bool), *(~own for own in held)]
             progress(0, "Fitting the model")
-            whole, *partial = in_threads(problem.solve, [own / own.sum() for own in chosen])
+            whole, *partial = in_threads(
+                problem.solve, [self._importance(bags, own) for own in chosen]
+            )
             self.held_out_ = np.full(len(bags), np.nan)
             for own, (coefficients, intercept, _) in zip(held, partial, strict=True):
                 logits = problem.rows[0] @ coefficients + intercept
@@ -60,6 +67,11 @@ class BagLogistic(Learner):
         by_response = linalg.block_diag(*self.coefficients_)
         self.spread_ = np.sqrt((by_response @ problem.covariance * by_response).sum(axis=1).clip(0))
         return self
+
+    def _importance(self, bags: Bags, chosen: Array) -> Array:
+        grades = to_grades(bags.midpoints)
+        weights = chosen / np.maximum(np.bincount(grades, chosen), 1)[grades] ** self.balance
+        return np.asarray(weights / weights.sum())
 
     def probability(self, patches: Array) -> Array:
         logits = np.einsum("prb,rb->p", patches, self.coefficients_) + self.intercept_

@@ -10,7 +10,8 @@ import numpy as np
 from emphysema_core.air import TRUE_AIR_HU
 from emphysema_core.arrays import Array
 from emphysema_core.model_file import read_model, refusing_damage, write_model
-from emphysema_core.regions import RULES, ZONES
+from emphysema_core.regions import ZONES
+from emphysema_core.rules import RULES
 from emphysema_llp.learner import Learner
 from emphysema_llp.responses import response_names
 from emphysema_llp.settings import LEARNERS, PRESETS, Settings, TextureSettings

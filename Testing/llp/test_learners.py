@@ -135,6 +135,20 @@ def test_twins_turn_the_learner_away_from_what_a_scanner_changes():
     assert drift(replace(bags, twins=twins)) < drift(bags) / 3
 
 
+def test_a_crowd_of_healthy_bags_does_not_shrink_the_extents():
+    shifts, bags, _ = scored_bags(0)
+    healthy = np.random.default_rng(1).normal([0.4, 0, 0, 0, 0, 0], 0.6, (300 * 20, 6))
+    crowd = Bags.consecutive(np.r_[bags.intervals, np.zeros((300, 2))], 20)
+
+    def error(balance):
+        learner = BagLogistic(balance=balance, folds=1).fit(
+            histograms(np.r_[shifts, healthy]), crowd
+        )
+        return bags.loss(bags.members @ learner.probability(histograms(shifts)))
+
+    assert error(BagLogistic.balance) < error(0)
+
+
 def test_the_gradient_of_the_bag_loss_is_its_slope():
     rng, bags = np.random.default_rng(0), scored_bags(0, 8, 6)[1]
     loss = BagLoss(replace(bags, twins=Twins(None, np.arange(48) % 2)), steadiness=4)
