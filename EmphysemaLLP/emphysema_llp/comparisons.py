@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
+from sklearn.isotonic import IsotonicRegression
 
 from emphysema_core.arrays import Array
 from emphysema_core.regions import REGIONS
@@ -13,6 +14,25 @@ from emphysema_llp.bags import Bags
 from emphysema_llp.training_set import ScoredRegion
 
 MODEL, CONSENSUS, ALL_REGIONS = "model", "all raters", "all_regions"
+
+
+def calibrated_density(figures: Array, midpoints: Array, folds: Array) -> Array:
+    """A density figure as an extent, by the best monotone curve on the other folds.
+
+    A straight line would understate densitometry, whose relation to extent is curved.
+    """
+    extents = np.empty(len(figures))
+    for fold in np.unique(folds):
+        own = folds == fold
+        curves = [
+            IsotonicRegression(increasing=rising, out_of_bounds="clip") for rising in (True, False)
+        ]
+        errors = [
+            curve.fit_transform(figures[~own], midpoints[~own]) - midpoints[~own]
+            for curve in curves
+        ]
+        extents[own] = curves[np.linalg.norm(errors, axis=1).argmin()].predict(figures[own])
+    return extents
 
 
 def agreement_rows(

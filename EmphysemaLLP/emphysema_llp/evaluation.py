@@ -14,7 +14,7 @@ from emphysema_core.survey import REPORT, TABLE, Outcome, Row, with_extras
 from emphysema_core.tables import write_table
 from emphysema_llp.agreement import icc
 from emphysema_llp.bags import Bags
-from emphysema_llp.comparisons import MODEL, agreement_rows
+from emphysema_llp.comparisons import MODEL, agreement_rows, calibrated_density
 from emphysema_llp.evaluation_report import write_evaluation_report
 from emphysema_llp.gallery import gallery
 from emphysema_llp.model import Model
@@ -75,14 +75,8 @@ class _Study:
         return [float(samples[r.scan].weights(r.region) @ answers[r.scan]) for r in regions]
 
     def calibrated(self, column: str) -> Array:
-        """A density figure as an extent, by a straight line fitted on the other folds."""
         figures = [self.scored[each.scan][1].figure(each.region, column) for each in self.regions]
-        design, extents = np.c_[figures, np.ones(len(figures))], np.empty(len(figures))
-        for fold in np.unique(self.folds):
-            others = self.folds != fold
-            line = np.linalg.lstsq(design[others], self.bags.midpoints[others])[0]
-            extents[~others] = design[~others] @ line
-        return extents.clip(0, 1)
+        return calibrated_density(np.array(figures), self.bags.midpoints, self.folds)
 
 
 def evaluate(

@@ -23,7 +23,7 @@ from emphysema_llp.uncertainty import COVERAGE
 
 INTRODUCTION = (
     "Every extent here comes from a model that never saw that subject. Densitometry is turned into "
-    "an extent by a line fitted on the same training folds. ICC is two-way consistency, after "
+    "an extent by a monotone curve from the training folds. ICC is two-way consistency, after "
     "extents are moved to the nearest interval's midpoint as in the paper; continuous ICC leaves "
     "them as they are. Interval error is the mean distance from the scored interval. Brackets hold "
     "95% confidence intervals. The six regions are zones, not lobes."

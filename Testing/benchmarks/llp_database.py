@@ -19,6 +19,7 @@ from studies import read_results, run, save_scan, shown
 from emphysema_core.scores import MIDPOINTS, TEXTS
 from emphysema_core.tables import write_table
 from emphysema_llp.agreement import bootstrap, icc
+from emphysema_llp.comparisons import calibrated_density
 
 SPACING_MM = (1.25, 0.78, 0.78)
 FOLDS = 5
@@ -63,28 +64,21 @@ def cross_validate(folder, slices, patches, options):
     )
 
 
-def calibrated(figures, targets, subjects):
-    extents = np.empty(len(figures))
-    for fold in range(FOLDS):
-        own = subjects % FOLDS == fold
-        extents[own] = np.polyval(np.polyfit(figures[~own], targets[~own], 1), figures[own])
-    return extents.clip(0, 100)
-
-
 def auc(scores, positive):
     if positive.all() or not positive.any():
         return np.nan
     return np.mean(np.sign(scores[positive, None] - scores[~positive])) / 2 + 0.5
 
 
-def report(name, slices, extents, patches, patch_scores):
+def report(name, slices, patches, extents, scores, patch_scores):
+    """Ranks come from the `scores`, since calibrating them into `extents` would add ties."""
     grades = np.array([TEXTS.index(row["both_lungs"]) for row in slices])
     ratings = np.c_[extents, 100 * np.array(MIDPOINTS)[grades]]
     diseased = np.array([row["label"] > 1 for row in patches])
     measures = {
         "ICC": (slices, lambda own: icc(ratings[own]).value),
-        "Spearman": (slices, lambda own: stats.spearmanr(*ratings[own].T).statistic),
-        "mild AUC": (slices, lambda own: auc(extents[m := own[grades[own] < 2]], grades[m] == 1)),
+        "Spearman": (slices, lambda own: stats.spearmanr(scores[own], grades[own]).statistic),
+        "mild AUC": (slices, lambda own: auc(scores[m := own[grades[own] < 2]], grades[m] == 1)),
         "patch AUC": (patches, lambda own: auc(patch_scores[own], diseased[own])),
     }
     for group, divisor in (("all", 1), ("untuned", 3)):
@@ -113,7 +107,7 @@ def main():
         for name in given.methods:
             column = cross_validate(folder, slices, patches, METHODS[name])
             extents = column(slices, "extent_percent")
-            report(name, slices, extents, patches, column(patches, "extent_percent"))
+            report(name, slices, patches, extents, extents, column(patches, "extent_percent"))
             low, high = (column(slices, f"extent_{end}_percent") for end in ("low", "high"))
             print(
                 f"{name}: intervals hold {np.mean((low <= targets) & (targets <= high)):.0%}, "
@@ -121,8 +115,9 @@ def main():
             )
         subjects = np.array([row["subject"] for row in slices])
         for name, sign in (("laa950_percent", 1), ("perc15_hu", -1)):
-            extents = calibrated(column(slices, name), targets, subjects)
-            report(name, slices, extents, patches, sign * column(patches, name))
+            extents = calibrated_density(column(slices, name), targets, subjects % FOLDS)
+            scores = [sign * column(rows, name) for rows in (slices, patches)]
+            report(name, slices, patches, extents, *scores)
         if given.curve:
             write_table(folder / "all.csv", slices)
             run("evaluate", folder / "all.csv", "--out", given.curve)

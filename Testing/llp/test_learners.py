@@ -18,6 +18,7 @@ from emphysema_llp.bag_loss import BagLoss
 from emphysema_llp.bags import Bags, Twins
 from emphysema_llp.clustering import LEVELS, k_means, nearest, to_levels, weighted
 from emphysema_llp.cms import ClusterModelSelection, label_clusters
+from emphysema_llp.comparisons import calibrated_density
 from emphysema_llp.logistic import BagLogistic
 from emphysema_llp.uncertainty import conformal_margin, extent_columns
 
@@ -183,6 +184,14 @@ def test_the_bootstrap_counts_subjects_and_not_their_rows():
     values = np.random.default_rng(0).normal(size=100).repeat(6)
     estimate = bootstrap(lambda rows: values[rows].mean(), np.arange(100).repeat(6))
     assert estimate.high - estimate.low == pytest.approx(2 * 1.96 * values.std() / 10, rel=0.15)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_density_is_calibrated_along_a_curve_and_without_its_own_fold(sign):
+    figures, folds = np.linspace(0, 1, 200), np.arange(200) % 5
+    spoiled = np.where(folds == 2, 1, figures**4)
+    extents = calibrated_density(sign * figures, spoiled, folds)
+    assert extents[folds == 2] == pytest.approx(figures[folds == 2] ** 4, abs=0.001)
 
 
 def test_intervals_hold_nine_in_ten_new_extents():
