@@ -13,7 +13,6 @@ from emphysema_core.regions import REGIONS, ZONES, part_labels, split_zones
 from emphysema_core.scan import Grid, Scan
 
 SHAPE = (64, 30, 60)
-SCAN = Scan.axial(np.random.default_rng(0).normal(-900, 70, SHAPE), (2.0, 1.5, 1.0))
 
 
 def cones():
@@ -25,6 +24,7 @@ def cones():
 
 
 LUNGS = Lungs.cropped(cones())
+SCAN = Scan.axial(np.random.default_rng(0).normal(np.where(cones(), -900, 40), 70), (2.0, 1.5, 1.0))
 
 
 def heights_mm(scan, zones, label):
@@ -70,6 +70,12 @@ def test_part_of_the_lungs_has_no_thirds(rule, blank):
     lungs = Lungs.cropped(np.pad(cones()[20:], margin))
     figures = densitometry(scan, lungs, split_zones(scan, lungs, rule))
     assert [name for name, row in figures.items() if row["volume_ml"]] == list(REGIONS[6:])
+
+
+def test_a_mask_that_stops_short_in_a_whole_scan_has_no_thirds():
+    sides = cones()
+    sides[:20] = 0
+    assert not split_zones(SCAN, Lungs.cropped(sides), "volume").any()
 
 
 def test_a_missing_lung_is_empty_and_not_zero():
