@@ -38,6 +38,7 @@ set(MODULE_PYTHON_SCRIPTS
   emphysema_core/page.py
   emphysema_core/phantom.py
   emphysema_core/pictures.py
+  emphysema_core/process.py
   emphysema_core/progress.py
   emphysema_core/regions.py
   emphysema_core/review.py

@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-import os
 import pkgutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +11,7 @@ from typing import Any, NoReturn
 
 from emphysema_core import __version__
 from emphysema_core.errors import InputError
+from emphysema_core.process import prepare_process
 from emphysema_core.progress import Progress
 from emphysema_core.rules import RULES
 
@@ -85,8 +85,7 @@ class CommandLine:
         given = vars(self._parser.parse_args(arguments))
         if "levels_mm" in given and given.setdefault("regions", "levels") != "levels":
             self._parser.error("--levels goes only with --regions levels")
-        # We run our own threads. Those of BLAS would only spin against them.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        prepare_process()
         function = pkgutil.resolve_name(given.pop("function"))
         try:
             with _progress_bar() as progress:

@@ -70,12 +70,12 @@ def watch_for_cancel() -> threading.Event:
 
 def main(folder: Path) -> None:
     cancelled = watch_for_cancel()
-    # Before numpy loads: its own threads would spin against ours.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     request = decode((folder / REQUEST).read_bytes())
     sys.path[:0] = request["import_paths"]
     from emphysema_core.errors import Cancelled, InputError
+    from emphysema_core.process import prepare_process
 
+    prepare_process()
     messages = Messages(folder / MESSAGES)
     logging.getLogger().addHandler(messages)
 
