@@ -4,7 +4,6 @@ The scene, its nodes and their files are Slicer's own. There are no views and no
 """
 
 import atexit
-import os
 import shutil
 import sys
 import tempfile
@@ -146,9 +145,8 @@ def _print_unless_about_offscreen(kind, context, message):
 
 
 def install():
-    os.environ["QT_QPA_PLATFORM"] = "offscreen"
     QtCore.qInstallMessageHandler(_print_unless_about_offscreen)
-    qt_application = QtWidgets.QApplication([])
+    qt_application = QtWidgets.QApplication(["tests", "-platform", "offscreen"])
     folder = tempfile.mkdtemp(prefix="slicer-stand-in-")
     atexit.register(shutil.rmtree, folder)
     application = _make_scene(folder)
