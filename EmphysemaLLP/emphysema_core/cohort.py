@@ -181,8 +181,11 @@ def _scores(table: Table, rows: list[Row], scale: str | None) -> Scores:
     return scores
 
 
-def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path | str | None]) -> None:
-    """Refuse, before any work, if one of the outputs is one of the inputs under any name."""
+def protect_inputs(
+    outputs: Iterable[Path], inputs: Iterable[Path | str | None], cases: Iterable[Case] = ()
+) -> None:
+    """Refuse, before any work, if an output is an input or a case's file under any name."""
+    inputs = [*inputs, *(path for case in cases for path in case.inputs)]
     taken = {_identity(Path(path)): path for path in inputs if path is not None}
     for output in outputs:
         if (identity := _identity(output)) and identity in taken:

@@ -8,6 +8,8 @@ from emphysema_core.arrays import Array
 
 # Slices further apart than this cannot be filtered across.
 LARGEST_VOLUME_GAP_MM = 7.5
+# What a scan holds outside its field of view.
+PADDING_HU = -1024
 
 
 @dataclass(frozen=True, eq=False)

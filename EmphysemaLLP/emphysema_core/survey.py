@@ -105,8 +105,7 @@ def survey(
     """Write each scan's folder and the table. Scans that an earlier run finished are not redone."""
     out = Path(out).absolute()
     written = [path for case in cases for path in _files(analysis, out, case).values()]
-    inputs = [*other_inputs, *(path for case in cases for path in case.inputs)]
-    protect_inputs([out / TABLE, out / REPORT, *written], inputs)
+    protect_inputs([out / TABLE, out / REPORT, *written], other_inputs, cases)
     pictures = (3, 420) if len(cases) <= MOST_SCANS_IN_DETAIL else (1, 240)
     job = partial(_survey_scan, analysis, out, pictures)
     done, failures = run_jobs(job, cases, progress, scheduler)

@@ -11,12 +11,11 @@ from emphysema_core.files import replacing
 from emphysema_core.image_formats import image_ending
 from emphysema_core.images import grid_of_box, read_image, turned, whole_numbers
 from emphysema_core.nrrd import nrrd_bytes
-from emphysema_core.scan import Acquisition, Grid, Scan
+from emphysema_core.scan import PADDING_HU, Acquisition, Grid, Scan
 from emphysema_core.threads import blocks, in_threads
 
 # No reconstruction reaches this far below air; scanners pad with -2000 or less.
 PADDING_BELOW_HU = -1500
-PADDING_HU = -1024
 
 
 def read_scan(path: Path | str, series: str | None = None) -> Scan:

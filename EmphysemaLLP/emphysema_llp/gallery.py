@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -30,6 +31,7 @@ from emphysema_llp.training_set import histograms
 
 MOST_SCANS = 60
 PATCHES_PER_KIND = 10
+Item = TypeVar("Item")
 
 
 def explain(
@@ -44,10 +46,10 @@ def explain(
     """Write a page on what the model learned, with patches from the scans of `input`."""
     trained, report = load_model(model), Path(out) / REPORT
     cases = read_cases(input, lungs, series, scored=False)
-    protect_inputs([report], [model, input, *(path for case in cases for path in case.inputs)])
+    protect_inputs([report], [model, input], cases)
     settings, origin = replace(trained.settings, perturbed_copies=False), trained.origin
     job = partial(sample_case, settings, "volume", origin.seed)
-    sampled, failures = run_jobs(job, cases[:: 1 + len(cases) // (MOST_SCANS + 1)], progress)
+    sampled, failures = run_jobs(job, _some(cases), progress)
     samples = [sample for _, sample in sampled if sample.planar == origin.planar]
     failures += [
         Failure(case, f"{case.ct} {other_geometry(origin.planar)} as in training.")
@@ -69,7 +71,7 @@ def explain(
 
 def gallery(model: Model, samples: Sequence[Sample]) -> Html:
     """The pooled learner in full, and those of single zones folded away."""
-    samples = samples[:: 1 + len(samples) // (MOST_SCANS + 1)]
+    samples = _some(samples)
     patches = histograms(samples, model.binning)
     thumbnails = np.concatenate([sample.thumbnails for sample in samples])
     texture = model.settings.texture
@@ -86,6 +88,11 @@ def gallery(model: Model, samples: Sequence[Sample]) -> Html:
         shown = page.row(_kinds(learner, patches, thumbnails), page.figure(weights))
         blocks.append(shown if name == POOLED else page.folded(region_title(name), shown))
     return page.tag("div", *blocks)
+
+
+def _some(scans: Sequence[Item]) -> Sequence[Item]:
+    """At most `MOST_SCANS`, spread over the cohort."""
+    return scans[:: 1 + len(scans) // (MOST_SCANS + 1)]
 
 
 def _kinds(learner: Learner, patches: Array, thumbnails: Array) -> Html:

@@ -58,7 +58,7 @@ def gather(
 ) -> tuple[list[Scored], list[Failure]]:
     """Sample every scored scan of a cohort table, or refuse if they cannot teach anything."""
     cases = read_cases(cohort, series=series, scale=scale)
-    protect_inputs(outputs, [cohort, *(path for case in cases for path in case.inputs)])
+    protect_inputs(outputs, [cohort], cases)
     cases = [case for case in cases if any(case.scores.values())]
     _check_scores(cohort, cases)
     job = partial(sample_case, settings, rule, seed)

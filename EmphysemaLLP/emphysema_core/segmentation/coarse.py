@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from emphysema_core.arrays import Array, Box, bounding_box
-from emphysema_core.scan import Scan
+from emphysema_core.scan import PADDING_HU, Scan
 from emphysema_core.threads import blocks, in_threads
 
 # Halfway between lung and soft tissue, so that blur does not move the border.
 BORDER_HU = -430
-PADDING_HU = -1024
 # Lungs can be followed from slice to slice over gaps that no filter could bridge.
 LARGEST_LINKED_GAP_MM = 15
 CELL_MM, SLICE_CELL_MM = 2.1, 1.5

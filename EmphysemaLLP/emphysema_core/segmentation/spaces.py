@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from emphysema_core.arrays import Array, Box
-from emphysema_core.segmentation.coarse import PADDING_HU, Coarse
+from emphysema_core.scan import PADDING_HU
+from emphysema_core.segmentation.coarse import Coarse
 from emphysema_core.segmentation.judge import GAS_HU, Judge
 from emphysema_core.segmentation.morphology import (
     IN_PLANE,
