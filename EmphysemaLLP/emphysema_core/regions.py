@@ -5,6 +5,7 @@ import numpy as np
 from emphysema_core.arrays import Array
 from emphysema_core.errors import InputError
 from emphysema_core.lungs import LEFT, LOBES, RIGHT, UNKNOWN_SIDE, Lungs
+from emphysema_core.rules import RULES, THIRDS
 from emphysema_core.scan import Scan
 
 ZONES = ("right_upper", "right_middle", "right_lower", "left_upper", "left_middle", "left_lower")
@@ -28,11 +29,11 @@ def split_zones(
 ) -> Array:
     """Labels 1 to 6 in `lungs.box`, in the order of `ZONES`, and 0 where no zone can be made.
 
-    `volume` and `height` cut each whole lung into thirds. `levels` cuts both lungs at two
+    The rules of `THIRDS` cut each whole lung by itself. `levels` cuts both lungs at two
     superior coordinates. Cuts are level in patient space, however the grid is tilted.
     """
     if rule not in (*THIRDS, "levels"):
-        raise InputError(f"Zones cannot be cut by '{rule}'. Choose volume, height or levels.")
+        raise InputError(f"Zones cannot be cut by '{rule}'. Choose from {', '.join(RULES)}.")
     tilt, base_mm = _tilt(scan, lungs)
     slices = np.arange(len(lungs.sides), dtype=np.int16)[:, None, None]
     zones = np.zeros_like(lungs.sides)
@@ -41,7 +42,8 @@ def split_zones(
         if rule == "levels":
             cuts = (_checked_levels(levels_mm) - base_mm) / scan.grid.affine[2, 0]
         elif lung.any() and not is_cut_off(scan, lungs, lung):
-            cuts = THIRDS[rule](_voxels_by_height(lung, np.rint(tilt).astype(np.int16)))
+            counts = _voxels_by_height(lung, np.rint(tilt).astype(np.int16))
+            cuts = np.array(THIRDS[rule].cuts(counts.tolist()))
         else:
             continue
         zone = np.full_like(zones, upper_zone)
@@ -105,17 +107,3 @@ def _voxels_by_height(lung: Array, tilt: Array) -> Array:
     for index, plane in enumerate(lung):
         counts[index : index + spread] += np.bincount(tilt[plane], minlength=spread)
     return counts
-
-
-def _thirds_by_volume(counts: Array) -> Array:
-    below = np.cumsum(counts) - counts / 2
-    return np.asarray(np.searchsorted(below, counts.sum() * np.array([1, 2]) / 3) - 0.5)
-
-
-def _thirds_by_height(counts: Array) -> Array:
-    filled = np.flatnonzero(counts)
-    return np.linspace(filled[0] - 0.5, filled[-1] + 0.5, 4)[1:3]
-
-
-# Each takes a lung's voxel count at every height, and gives the heights of the two cuts.
-THIRDS = {"volume": _thirds_by_volume, "height": _thirds_by_height}

@@ -31,6 +31,10 @@ class Origin:
     subjects: int
     seed: int
 
+    def __post_init__(self) -> None:
+        if self.rule not in RULES:
+            raise ValueError(f"Not a rule for zones: {self.rule!r}")
+
 
 @dataclass(frozen=True, eq=False)
 class Binning:
@@ -158,8 +162,7 @@ def _check(model: Model) -> None:
     shape = responses, settings.bins - 1
     trial = model.probability(np.full((6, *shape), 0.5, np.float32), np.arange(1, 7))
     if not (
-        origin.rule in RULES
-        and all(type(n) is int and 0 <= n < 2**31 for n in (origin.seed, origin.scans))
+        all(type(n) is int and 0 <= n < 2**31 for n in (origin.seed, origin.scans))
         and type(settings.patches_per_zone) is int
         and 0 < settings.patches_per_zone <= 10_000
         and model.binning.edges.shape == shape
@@ -192,7 +195,7 @@ def describe_model(path: Path) -> ModelSummary:
         curves = {name: arrays[f"{name}/losses_"].tolist() for name in header["learners"]}
         return ModelSummary(
             header["settings"]["learner"],
-            RULES[RULES.index(origin.rule)],
+            origin.rule,
             origin.simulated,
             origin.planar,
             origin.scans,
