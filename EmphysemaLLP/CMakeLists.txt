@@ -54,13 +54,17 @@ set(MODULE_PYTHON_SCRIPTS
   emphysema_core/scene/panel.py
   emphysema_core/scene/results.py
   emphysema_core/scene/samples.py
+  emphysema_core/scene/scan_choices.py
+  emphysema_core/scene/scan_nodes.py
   emphysema_core/scene/section.py
   emphysema_core/scene/segment_list.py
   emphysema_core/scene/sources.py
   emphysema_core/scene/status.py
   emphysema_core/scene/surfaces.py
+  emphysema_core/scene/tables.py
   emphysema_core/scene/views.py
   emphysema_core/scene/volumes.py
+  emphysema_core/scene/widgets.py
   emphysema_core/scene/worker.py
   emphysema_core/scene/worker_main.py
   emphysema_core/scores.py
@@ -83,8 +87,10 @@ set(MODULE_PYTHON_SCRIPTS
   emphysema_llp/__init__.py
   emphysema_llp/agreement.py
   emphysema_llp/bag_loss.py
+  emphysema_llp/bagging.py
   emphysema_llp/bags.py
   emphysema_llp/blas.py
+  emphysema_llp/calibration.py
   emphysema_llp/cli.py
   emphysema_llp/clustering.py
   emphysema_llp/cms.py
@@ -102,8 +108,8 @@ set(MODULE_PYTHON_SCRIPTS
   emphysema_llp/panel/__init__.py
   emphysema_llp/panel/cohort.py
   emphysema_llp/panel/cohort_section.py
-  emphysema_llp/panel/inputs.py
   emphysema_llp/panel/logic.py
+  emphysema_llp/panel/loss_chart.py
   emphysema_llp/panel/overlays.py
   emphysema_llp/panel/predict_section.py
   emphysema_llp/panel/rescore_section.py
@@ -113,7 +119,6 @@ set(MODULE_PYTHON_SCRIPTS
   emphysema_llp/panel/score_grid.py
   emphysema_llp/panel/self_test.py
   emphysema_llp/panel/session.py
-  emphysema_llp/panel/tables.py
   emphysema_llp/panel/texts.py
   emphysema_llp/panel/train_section.py
   emphysema_llp/panel/widget.py
@@ -126,9 +131,11 @@ set(MODULE_PYTHON_SCRIPTS
   emphysema_llp/sketches.py
   emphysema_llp/smoothing.py
   emphysema_llp/texture.py
+  emphysema_llp/tissue.py
   emphysema_llp/training.py
   emphysema_llp/training_set.py
   emphysema_llp/uncertainty.py
+  emphysema_llp/upgrades.py
   )
 
 set(MODULE_PYTHON_RESOURCES

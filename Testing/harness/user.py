@@ -36,6 +36,33 @@ def click(panel, name, warning=None, may_doubt=False):
     return panel.status.message.text
 
 
+def keyed_buttons(panel, key):
+    """The buttons that this key would press now."""
+    return [
+        button
+        for button in panel.ui.values()
+        if button.inherits("QAbstractButton") and button.visible and button.enabled
+        for child in button.children()
+        if child.inherits("QShortcut") and child.key.toString() == key
+    ]
+
+
+def press(panel, key):
+    """Type a key. In the application it takes Qt's own way to its button."""
+    slicer.app.processEvents()
+    [button] = keyed_buttons(panel, key)
+    if hasattr(slicer.app, "ioManager"):
+        window = slicer.util.mainWindow()
+        slicer.app.setActiveWindow(window)
+        event = qt.QKeyEvent(qt.QEvent.KeyPress, ord(key), qt.Qt.NoModifier, key)
+        slicer.app.sendEvent(slicer.app.focusWidget() or window, event)
+    else:
+        [shortcut] = button.children()
+        qt.QMetaObject.invokeMethod(shortcut, "activated")
+    slicer.app.processEvents()
+    assert not panel.status.warning.text
+
+
 def during_work(panel, action, when=lambda step: True):
     """Arrange for `action` to happen once work is under way. Keep the returned timer."""
     timer = qt.QTimer()

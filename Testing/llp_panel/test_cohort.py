@@ -10,7 +10,7 @@ from emphysema_core.scores import INTERVALS
 from emphysema_core.tables import write_table
 from emphysema_core.volumes import read_scan
 from emphysema_llp.panel.rescoring import Rescoring
-from harness.user import click, save_and_reopen, shown_layers
+from harness.user import click, keyed_buttons, press, save_and_reopen, shown_layers
 
 pytestmark = pytest.mark.usefixtures("quick_worker")
 
@@ -111,11 +111,12 @@ def test_rescoring_changes_the_table_and_logs_the_old_score(panel, cohort, tmp_p
     panel.logic.choices["evaluation"] = str(disagree(tmp_path))
     click(panel, "rescore")
     assert panel.ui["question"].text == "1 of 2. scan 2, right upper: you scored 76-100%."
-    click(panel, "remove")
+    press(panel, "X")
     assert "right_upper" not in read_cases(cohort)[2].scores["first"]
-    click(panel, "undo")
-    click(panel, "rescore_3")
-    assert "Nothing is left" in click(panel, "keep")
+    press(panel, "U")
+    press(panel, "3")
+    press(panel, "K")
+    assert not keyed_buttons(panel, "3")
     assert "Nothing is left" in click(panel, "rescore")
 
     assert read_cases(cohort)[2].scores["first"]["right_upper"] == INTERVALS[3]

@@ -5,7 +5,8 @@ import pytest
 import qt
 import slicer
 
-from emphysema_core.scene.results import read_rows, table_rows
+from emphysema_core.scene.results import table_rows
+from emphysema_core.scene.tables import read_rows
 from emphysema_core.scene.volumes import Voxels, displayed_voxels
 from emphysema_llp.measure import measure
 from harness.user import add_volume, click, during_work, shown_layers
@@ -130,6 +131,20 @@ def test_a_segmentation_of_surfaces_is_measured_and_left_as_it_was(panel, volume
     expected = np.sum(sides == 2) * phantom.scan.grid.voxel_ml
     assert figures(panel)["left_lung"] == pytest.approx(expected, rel=0.03)
     assert not mask.GetSegmentation().ContainsRepresentation("Binary labelmap")
+
+
+def test_each_scan_keeps_its_own_mask(panel, volume, phantom):
+    mask = add_segmentation(volume, {"right lung": true_sides(phantom) == 1})
+    other = add_volume(phantom.scan.hu, phantom.scan.grid.affine, "Other")
+    panel.ui["mask"].setCurrentNode(mask)
+    panel.ui["volume"].setCurrentNode(other)
+    assert (panel.ui["mask"].currentNode(), shown_layers()[0]) == (None, other)
+    slicer.util.setSliceViewerLayers(background=volume)
+    slicer.app.processEvents()
+    assert [panel.ui[name].currentNode() for name in ("volume", "mask")] == [volume, mask]
+    slicer.mrmlScene.RemoveNode(volume)
+    panel.ui["volume"].setCurrentNode(other)
+    assert panel.ui["mask"].currentNode() is None
 
 
 @pytest.mark.usefixtures("quick_worker")

@@ -9,6 +9,7 @@ import pytest
 import slicer
 
 from emphysema_core.scene.sources import loaded_scan
+from emphysema_core.scene.views import make_room_for_table
 from emphysema_relearn.roi_set import RoiSet, new_roi, question
 from emphysema_relearn.training import train
 from harness.fixtures import IN_APPLICATION
@@ -51,6 +52,7 @@ def test_twenty_runs_leave_nothing_behind(trained, scene, tmp_path, monkeypatch)
 
 @pytest.mark.parametrize("button", ["find", "classify"])
 def test_cancel_at_every_step_then_run_again(trained, scene, button):
+    make_room_for_table()  # The layout may change ahead of the results, and its view is a node.
     steps, count = [], scene.GetNumberOfNodes()
 
     def is_new(step):
@@ -79,6 +81,14 @@ def test_what_users_do_during_work(trained, scene, event):
     click(trained, "classify", may_doubt=True)
     maps = slicer.util.getNodesByClass("vtkMRMLLabelMapVolumeNode")
     assert len(maps) == (event in ("switch", "click again"))
+
+
+def test_closing_a_scene_with_rois_logs_nothing(opened, scene):
+    from application.steps import logged_errors
+
+    errors = logged_errors()
+    scene.Clear(0)
+    assert logged_errors() == errors
 
 
 def test_the_two_models_are_in_two_views_of_one_slice(trained):

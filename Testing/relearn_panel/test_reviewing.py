@@ -3,7 +3,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import qt
 import slicer
 
 from emphysema_core.errors import Cancelled
@@ -14,16 +13,7 @@ from emphysema_relearn.classification import classify
 from emphysema_relearn.panel.logic import EmphysemaRelearnLogic
 from emphysema_relearn.roi_set import RoiSet
 from emphysema_relearn.training import train
-from harness.fixtures import IN_APPLICATION
-from harness.user import click, save_and_reopen, shown_layers
-
-
-def press(panel, key):
-    shortcut = panel.reviewing.keys[key]
-    assert shortcut.enabled
-    shortcut.activated() if IN_APPLICATION else qt.QMetaObject.invokeMethod(shortcut, "activated")
-    slicer.app.processEvents()
-    assert not panel.status.warning.text
+from harness.user import click, keyed_buttons, press, save_and_reopen, shown_layers
 
 
 def on_disk(panel):
@@ -79,7 +69,7 @@ def test_a_new_scene_offers_the_last_set_and_resumes_its_review(reviewing, scene
     second = reviewing.logic.conflict()
     scene.Clear(0)
     slicer.app.processEvents()
-    assert not reviewing.reviewing.keys["K"].enabled
+    assert not keyed_buttons(reviewing, "K")
     click(reviewing, "reopen")
     click(reviewing, "resume")
     assert (reviewing.logic.conflict(), reviewing.ui["size"].value) == (second, 11)
@@ -96,9 +86,24 @@ def test_a_saved_scene_resumes_its_review(reviewing, tmp_path):
 def test_no_key_decides_an_roi_that_is_out_of_view(reviewing, scene):
     scene.RemoveNode(shown_layers()[0])
     slicer.app.processEvents()
-    assert not reviewing.reviewing.keys["X"].enabled
+    assert not keyed_buttons(reviewing, "X")
     click(reviewing, "resume")
     assert (reviewing.logic.conflict() is not None, on_disk(reviewing)) == (True, [])
+
+
+def test_classes_are_counted_in_zones_cut_at_two_levels(opened, folder, scene):
+    opened.logic.choices["model"] = str(opened.logic.train(folder / "a.model"))
+    bounds = [0.0] * 6
+    opened.classifying.volume.GetRASBounds(bounds)
+    levels = scene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode")
+    for share in 0.3, 0.45:
+        levels.AddControlPoint(0, 0, bounds[4] + share * (bounds[5] - bounds[4]))
+    opened.ui["rule"].setCurrentIndex(2)
+    opened.ui["levels"].setCurrentNode(levels)
+    click(opened, "classify", may_doubt=True)
+    rows = table_rows(opened.logic.result(opened.classifying.volume, "table"))
+    volumes = {row["region"]: row["volume_ml"] for row in rows}
+    assert volumes["right_upper"] > 1.5 * volumes["right_middle"] > 0
 
 
 def test_the_panel_asks_once_where_moved_scans_are(panel, folder, answers):

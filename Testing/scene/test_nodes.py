@@ -83,12 +83,26 @@ def test_a_volume_from_the_dicom_database_keeps_its_kernel(volume, tmp_path, mon
     header.Modality, header.ConvolutionKernel, header.KVP = "CT", "B30f", 120
     header.save_as(tmp_path / "a.dcm", implicit_vr=True, enforce_file_format=True)
     database = types.SimpleNamespace(fileForInstance={"1.2.3": str(tmp_path / "a.dcm")}.get)
+    database.isOpen = True
     monkeypatch.setattr(slicer, "dicomDatabase", database, raising=False)
     volume.SetAttribute("DICOM.instanceUIDs", "1.2.3 1.2.4")
     slicer.util.arrayFromVolume(volume)[:2] = -1000
     with Logic().job() as job:
         path, _ = lasting_file(job, volume, tmp_path)
-    assert read_scan(path).acquisition == Acquisition("B30f", None, 120)
+        database.isOpen = False
+        without_database = write_for_worker(job, volume)
+        reloaded = slicer.modules.volumes.logic().AddArchetypeVolume(str(path), "Reloaded")
+        for file in path, without_database, write_for_worker(job, reloaded):
+            assert read_scan(file).acquisition == Acquisition("B30f", None, 120)
+
+
+def test_a_scan_that_is_loaded_again_keeps_its_saved_copy(volume, tmp_path):
+    array = slicer.util.arrayFromVolume(volume)
+    again, moved = add_volume(array, AFFINE, "Again"), add_volume(array, TURN @ AFFINE, "Moved")
+    (tmp_path / "damaged.nrrd").write_bytes(b"NRRD")
+    with Logic().job() as job:
+        first, second, third = (lasting_file(job, n, tmp_path) for n in (volume, again, moved))
+    assert first == second != third
 
 
 def fill_results(scan):

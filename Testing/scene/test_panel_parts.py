@@ -9,7 +9,7 @@ from harness.user import add_volume, click, during_work, save_and_reopen
 
 
 class ToyLogic(Logic):
-    DEFAULTS = {"rule": "a", "who": "", "size": 9, "tick": False, "file": ""}  # noqa: RUF012
+    DEFAULTS = {"rule": "a", "who": "", "size": 9, "file": ""}  # noqa: RUF012
 
 
 class ToyWidget(Panel):
@@ -23,7 +23,6 @@ class ToyWidget(Panel):
         more = Section(self, "More", folded=True, parent=section)
         more.text("who", "Who", "tip")
         more.number("size", "Size", "tip", 1, 99)
-        more.check("tick", "Tick", "tip")
         more.path("file", "File", "tip", "Tables (*.csv)")
         section.buttons(Button("go", "Go", "Starts.", self.go, self.why_not))
 
@@ -84,13 +83,11 @@ def test_choices_survive_a_saved_scene_and_reset_when_it_closes(panel, scene, tm
     ui["rule"].setCurrentIndex(1)
     ui["who"].setText(text)
     ui["size"].setValue(31)
-    ui["tick"].setChecked(True)
     ui["file"].setCurrentPath("é.csv")
     save_and_reopen(tmp_path / "scène 1.mrb")
     assert ui["scan"].currentNode().GetName() == "mine"
     shown = ui["rule"].currentText, ui["who"].text, ui["size"].value, ui["file"].currentPath
     assert shown == ("B", text, 31, "é.csv")
-    assert ui["tick"].checked
     scene.Clear(0)
     qt.QApplication.processEvents()
     assert (ui["rule"].currentText, ui["size"].value, ui["scan"].currentNode()) == ("A", 9, None)

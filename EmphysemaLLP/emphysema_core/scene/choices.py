@@ -16,19 +16,19 @@ class Choices:
     """
 
     def __init__(self, module_name: str, defaults: Mapping[str, object]) -> None:
-        self._module_name = module_name
+        self.module_name = module_name
         self._defaults = defaults
 
     @property
     def parameter_node(self) -> Any:
         """The node on which Slicer's own `getParameterNode` would settle."""
         scene, kind = slicer.mrmlScene, "vtkMRMLScriptedModuleNode"
-        node = scene.GetSingletonNode(self._module_name, kind)
+        node = scene.GetSingletonNode(self.module_name, kind)
         if node is None:
             node = slicer.vtkMRMLScriptedModuleNode()
-            node.SetName(self._module_name)
-            node.SetSingletonTag(self._module_name)
-            node.SetAttribute("ModuleName", self._module_name)
+            node.SetName(self.module_name)
+            node.SetSingletonTag(self.module_name)
+            node.SetAttribute("ModuleName", self.module_name)
             node = scene.AddNode(node)
         return node
 

@@ -47,6 +47,12 @@ def ensure_extras() -> None:
         raise InputError(_how_to_install())
 
 
+def ensure_reader(table: Path) -> None:
+    """An Excel table needs one of the extras."""
+    if table.suffix.lower() == ".xlsx" and table.is_file():
+        ensure_extras()
+
+
 def _how_to_install() -> str:
     requirements = " ".join(f'"{name}"' for name in [*EXTRAS, *held_versions()])
     message: str = _(

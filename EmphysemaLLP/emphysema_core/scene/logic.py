@@ -14,6 +14,9 @@ from emphysema_core.errors import InputError
 from emphysema_core.progress import Progress
 from emphysema_core.scene.choices import Choices
 from emphysema_core.scene.job import Job
+from emphysema_core.scene.results import Results
+
+File = Path | str
 
 
 def show_in_status_bar(done: float, step: str) -> None:
@@ -27,6 +30,8 @@ class Logic(ScriptedLoadableModuleLogic):  # type: ignore[misc]
     """
 
     DEFAULTS: ClassVar[Mapping[str, object]] = {}
+    OWNER: ClassVar[str]
+    """The name of the folder in which a scan's results sit."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -34,6 +39,10 @@ class Logic(ScriptedLoadableModuleLogic):  # type: ignore[misc]
         self.progress: Progress = show_in_status_bar
         self.warn: Callable[[str], None] = print
         self._job: Job | None = None
+
+    def result(self, volumeNode: Any, role: str) -> Any:
+        """The node that the last run made for this scan in a role such as `table`, or None."""
+        return Results(self.OWNER, volumeNode).get(role) if volumeNode else None
 
     def cancel(self) -> None:
         """Stop the running method, if there is one."""

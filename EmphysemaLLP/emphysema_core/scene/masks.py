@@ -34,6 +34,16 @@ def is_lung(segment: Any) -> bool:
     return recognise_segment(segment.GetName(), segment.GetTerminology()) in LUNG_PARTS
 
 
+def is_segmentation(node: Any) -> bool:
+    return bool(node and node.IsA("vtkMRMLSegmentationNode"))
+
+
+def hide_segmentation(node: Any) -> None:
+    """A segmentation in view would cover the results, or another scan. Other nodes are skipped."""
+    if is_segmentation(node):
+        node.SetDisplayVisibility(False)
+
+
 def write_mask(
     job: Job, node: Any, volume: Any, folder: Path, segments: Sequence[str] | None = None
 ) -> Path:
@@ -43,7 +53,7 @@ def write_mask(
     the file's reader recognises the lungs, just as it does for the command.
     """
     compress, step = folder != job.folder, _("Preparing the mask")
-    if not node.IsA("vtkMRMLSegmentationNode"):
+    if not is_segmentation(node):
         path, voxels = unused_path(folder, file_stem(node), ".nrrd"), displayed_voxels(node)
         job.wait(step, lambda: voxels.write(path, compress))
         return path

@@ -22,7 +22,7 @@ FIRST = 1000.0
 
 
 class Panel(ScriptedLoadableModuleWidget, Generic[ModuleLogic]):  # type: ignore[misc]
-    """A subclass names its `logic_class` and adds `Section`s in `build`.
+    """A subclass names its `logic_class`, adds `Section`s in `build`, and has an `open_sample`.
 
     State flows one way: controls write `logic.choices` or call the logic, and `refresh` then sets
     every control from the scene. `ui` holds the controls by name, and `failed` tells a script
@@ -33,6 +33,13 @@ class Panel(ScriptedLoadableModuleWidget, Generic[ModuleLogic]):  # type: ignore
 
     def build(self) -> None:
         raise NotImplementedError
+
+    def open_sample(self) -> None:
+        raise NotImplementedError
+
+    def openSample(self) -> None:
+        """What Sample Data calls."""
+        self.run(self.open_sample)
 
     def setup(self) -> None:
         super().setup()

@@ -1,21 +1,15 @@
 """Result nodes. They sit in a folder under their scan, and a new run replaces them."""
 
-import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import slicer
 import vtk
-from vtkmodules.util.numpy_support import numpy_to_vtk
 
+from emphysema_core.scene.tables import table_node
 from emphysema_core.scene.volumes import Voxels, is_warped
-from emphysema_core.tables import NUMBER, read_table
 
 OWNER, ROLE, SCAN = "Emphysema.Owner", "Emphysema.Role", "EmphysemaScan"
-# These stay text even if they look like numbers, so that 007 keeps its zeros.
-NAMES = ("scan", "subject", "rater", "kernel", "label", "model", "version")
 Colour = Sequence[float]
 """Red, green and blue, 0 to 1."""
 
@@ -139,28 +133,14 @@ class Results:
         _attach(node, display, None)
         return self.add(role, name, node)
 
-    def table(self, role: str, name: str, rows: Sequence[Mapping[str, object]]) -> Any:
-        """A read-only table. Columns of numbers are numeric, with NaN for None."""
-        node = slicer.vtkMRMLTableNode()
-        for column in dict.fromkeys(column for row in rows for column in row):
-            node.AddColumn(_table_column(column, [row.get(column) for row in rows]))
-        node.SetUseColumnTitleAsColumnHeader(True)
-        node.SetLocked(True)
-        return self.add(role, name, node)
-
-
-def read_rows(path: Path) -> list[dict[str, Any]]:
-    """The rows of a result table, with floats in its columns of numbers and None for empty."""
-    table = read_table(path, ["region"])
-    rows: list[dict[str, Any]] = [
-        {column: row[column] or None for column in table.columns} for row in table.rows
-    ]
-    for column in table.columns.keys() - NAMES:
-        filled = [row for row in rows if row[column]]
-        if all(re.fullmatch(NUMBER, row[column]) and "," not in row[column] for row in filled):
-            for row in filled:
-                row[column] = float(row[column])
-    return rows
+    def table(
+        self,
+        role: str,
+        name: str,
+        rows: Sequence[Mapping[str, object]],
+        titles: Mapping[str, str] | None = None,
+    ) -> Any:
+        return self.add(role, name, table_node(rows, titles or {}))
 
 
 def table_rows(node: Any) -> list[dict[str, Any]]:
@@ -172,18 +152,6 @@ def table_rows(node: Any) -> list[dict[str, Any]]:
         for row in range(table.GetNumberOfRows())
     ]
     return [{key: x if x == x != "" else None for key, x in row.items()} for row in rows]
-
-
-def _table_column(name: str, cells: list[object]) -> Any:
-    filled = [cell for cell in cells if cell is not None]
-    if filled and all(isinstance(cell, int | float) for cell in filled):
-        column = numpy_to_vtk(np.array(cells, float), deep=True)
-    else:
-        column = vtk.vtkStringArray()
-        for cell in cells:
-            column.InsertNextValue("" if cell is None else str(cell))
-    column.SetName(name)
-    return column
 
 
 def _attach(node: Any, display: Any, colours: Any) -> None:

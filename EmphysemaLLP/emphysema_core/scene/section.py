@@ -13,18 +13,22 @@ from slicer.i18n import tr as _
 
 from emphysema_core.scene.panel import Panel
 from emphysema_core.scene.results import result_nodes
-from emphysema_core.scene.status import plain_label
+from emphysema_core.scene.widgets import add_key, narrow_combo_box, plain_label
 
 
 @dataclass(frozen=True)
 class Button:
-    """`why_not` gives the reason for which the button is disabled now, or nothing."""
+    """`why_not` gives the reason for which the button is disabled now, or nothing.
+
+    `key` presses it while it is in view.
+    """
 
     name: str
     text: str
     tip: str
     action: Callable[[], object]
     why_not: Callable[[], str] = str
+    key: str = ""
 
 
 class Section:
@@ -111,6 +115,10 @@ class Section:
 
         widget.connect(signal, slot)
 
+    def listen_for_keys(self) -> None:
+        """Take the focus off any field, which would take the keys as text."""
+        self.box.setFocus()
+
     def buttons(self, *buttons: Button) -> None:
         """A row of buttons. Under it stands the reason for which the first is disabled."""
         column, row, reason = qt.QVBoxLayout(), qt.QHBoxLayout(), plain_label()
@@ -122,6 +130,9 @@ class Section:
         self._grid.addLayout(column, self._grid.rowCount(), 0, 1, 2)
         for button in buttons:
             widget = self.register(button.name, button.tip, qt.QPushButton(button.text))
+            if button.key:
+                widget.setText(f"{button.text} ({button.key})")
+                add_key(widget, button.key)
             self.on(widget, "clicked()", partial(self.panel.run, button.action, column))
             row.addWidget(widget)
             self.places[button.name] = column
@@ -137,9 +148,12 @@ class Section:
 
         self.panel.updates.append(update)
 
-    def note(self, name: str, text: Callable[[], str]) -> Any:
+    def note(self, name: str, text: Callable[[], str], bold: bool = False) -> None:
         """A line of plain text, hidden while it is empty."""
         label = self.register(name, "", plain_label())
+        font = qt.QFont()  # A style sheet would keep the text dark when the theme changes.
+        font.setBold(bold)
+        label.setFont(font)
         self._add_row(label)
 
         def update() -> None:
@@ -147,7 +161,6 @@ class Section:
             label.setVisible(bool(label.text))
 
         self.panel.updates.append(update)
-        return label
 
     def node(self, name: str, label: str, tip: str, kinds: Sequence[str], none: str) -> Any:
         """A chooser among the user's nodes of exactly these classes; `none` names no choice."""
@@ -198,11 +211,6 @@ class Section:
         self._bind(name, "valueChanged(int)", lambda: box.value, box.setValue)
         return box
 
-    def check(self, name: str, text: str, tip: str) -> Any:
-        box = self.add(name, "", tip, qt.QCheckBox(text))
-        self._bind(name, "toggled(bool)", lambda: box.checked, box.setChecked)
-        return box
-
     def path(self, name: str, label: str, tip: str, name_filter: str) -> Any:
         """An existing file, typed or browsed for. `name_filter` is like "Tables (*.csv)"."""
         edit = self.add(name, label, tip, ctk.ctkPathLineEdit())
@@ -233,11 +241,3 @@ class Section:
 def _paragraphs(*texts: str) -> str:
     """Slicer reads every tooltip as HTML, and a reason may quote the user's text."""
     return "".join(f"<p>{html.escape(text, quote=False)}</p>" for text in texts if text)
-
-
-def narrow_combo_box() -> Any:
-    """A drop-down list whose longest entry does not widen the panel."""
-    box = qt.QComboBox()
-    box.setSizeAdjustPolicy(qt.QComboBox.AdjustToMinimumContentsLengthWithIcon)
-    box.setMinimumContentsLength(8)
-    return box

@@ -6,7 +6,7 @@ import qt
 from slicer.i18n import tr as _
 
 from emphysema_core.scene.choices import Choices
-from emphysema_core.scene.masks import is_lung
+from emphysema_core.scene.masks import is_lung, is_segmentation
 from emphysema_core.scene.section import Section
 
 LIST_HEIGHT = 90
@@ -29,7 +29,7 @@ def add_segment_list(section: Section, mask: str) -> None:
 
     def segments() -> dict[str, Any]:
         node = choices.node(mask)
-        if not (node and node.IsA("vtkMRMLSegmentationNode")):
+        if not is_segmentation(node):
             return {}
         segmentation = node.GetSegmentation()
         return {key: segmentation.GetSegment(key) for key in segmentation.GetSegmentIDs()}

@@ -1,5 +1,6 @@
 """Tying volume nodes to the files that tables name: loading from them, and saving for them."""
 
+import hashlib
 import json
 import os
 from dataclasses import asdict, dataclass
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import SimpleITK as sitk
 import slicer
 from slicer.i18n import tr as _
 
@@ -26,6 +28,8 @@ from emphysema_core.volumes import read_scan
 
 # The attribute that ties a volume to a file or DICOM series while it stays where and as it is.
 SOURCE = "Emphysema.Source"
+# The header key under which a saved copy names its voxels and their place.
+CONTENT = "content_sha256"
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,8 @@ class ScanFile:
         node = slicer.vtkMRMLScalarVolumeNode()
         node.SetName(name)
         self.voxels.fill(node)
-        _mark(node, self.path, self.series, self.checksum, self.header)
+        _mark(node, self.path, self.series, self.checksum)
+        _note(node, header=self.header)
         return slicer.mrmlScene.AddNode(node)
 
 
@@ -74,7 +79,7 @@ def load_scan(job: Job, path: Path, series: str | None, name: str) -> Any:
 def source_of(node: Any) -> tuple[Path, str | None] | None:
     """The file or DICOM folder, and the series, that the volume came from or was saved as."""
     mark = _mark_of(node)
-    if mark and np.allclose(mark["place"], _place(node), atol=1e-3):
+    if "path" in mark and np.allclose(mark["place"], _place(node), atol=1e-3):
         return Path(mark["path"]), mark["series"]
     path = _loaded_file(node)
     return (path, None) if path else None
@@ -101,6 +106,11 @@ def write_for_worker(job: Job, node: Any) -> Path:
     return path
 
 
+def files_folder(table: Path) -> Path:
+    """Where scans and masks that had no file are saved for a table."""
+    return table.with_name(f"{table.stem} files")
+
+
 def lasting_file(job: Job, node: Any, folder: Path) -> tuple[Path, str | None]:
     """`source_of` the volume if that holds it as displayed, or else a new file in `folder`."""
     voxels, header = displayed_voxels(node), _header(node)
@@ -110,19 +120,46 @@ def lasting_file(job: Job, node: Any, folder: Path) -> tuple[Path, str | None]:
         return source
     path = _loaded_file(node)
     if path is None:
-        path = copy = unused_path(folder, file_stem(node), ".nrrd")
-        job.wait(_("Saving the scan"), lambda: voxels.write(copy, True, header))
-    _mark(node, path, None, checksum, header)
+        stem = file_stem(node)
+        path = job.wait(_("Saving the scan"), lambda: _save_once(voxels, header, folder, stem))
+    _mark(node, path, None, checksum)
     return path, None
+
+
+def _save_once(voxels: Voxels, header: dict[str, str], folder: Path, stem: str) -> Path:
+    """A scan that is loaded again, as from the DICOM database, must not become a second scan."""
+    content = hashlib.sha256(voxels.array.ravel().data)
+    content.update(repr((voxels.array.shape, voxels.ijk_to_world.round(3).tolist())).encode())
+    for saved in sorted(folder.glob("*.nrrd")):
+        if _keys_in(saved).get(CONTENT) == content.hexdigest():
+            return saved
+    path = unused_path(folder, stem, ".nrrd")
+    voxels.write(path, True, header | {CONTENT: content.hexdigest()})
+    return path
+
+
+def _keys_in(path: Path) -> dict[str, str]:
+    """The header of an image file, or nothing if that cannot be read."""
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    try:
+        reader.ReadImageInformation()
+    except RuntimeError:
+        return {}
+    return {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
 
 
 def _place(node: Any) -> list[float]:
     return [0.0] * 16 if is_warped(node) else ijk_to_world(node).ravel().tolist()
 
 
-def _mark(node: Any, path: Path, series: str | None, checksum: str, header: object) -> None:
-    file = {"path": os.path.normpath(path.absolute()), "series": series, "header": header}
-    node.SetAttribute(SOURCE, json.dumps(file | {"place": _place(node), "checksum": checksum}))
+def _mark(node: Any, path: Path, series: str | None, checksum: str) -> None:
+    file = os.path.normpath(path.absolute())
+    _note(node, path=file, series=series, place=_place(node), checksum=checksum)
+
+
+def _note(node: Any, **facts: object) -> None:
+    node.SetAttribute(SOURCE, json.dumps(_mark_of(node) | facts))
 
 
 def _mark_of(node: Any) -> dict[str, Any]:
@@ -130,12 +167,22 @@ def _mark_of(node: Any) -> dict[str, Any]:
 
 
 def _header(node: Any) -> dict[str, str]:
-    """The acquisition settings, which a volume node does not hold itself."""
+    """The acquisition settings. They are noted on the node, as a scene outlives its database."""
+    header: dict[str, str] = _mark_of(node).get("header") or _header_at_origin(node)
+    _note(node, header=header)
+    return header
+
+
+def _header_at_origin(node: Any) -> dict[str, str]:
     instances = (node.GetAttribute("DICOM.instanceUIDs") or "").split()
     database = getattr(slicer, "dicomDatabase", None)
-    if instances and database and (file := database.fileForInstance(instances[0])):
-        return _as_header(file_acquisition(Path(file)))
-    return dict(_mark_of(node).get("header", {}))
+    if instances and database and database.isOpen:
+        return _as_header(file_acquisition(Path(database.fileForInstance(instances[0]))))
+    storage = node.GetStorageNode()
+    if not (storage and (storage.GetFileName() or "").endswith(".nrrd")):
+        return {}
+    keys = _keys_in(Path(storage.GetFullNameFromFileName()))
+    return {name: keys[name] for name in asdict(Acquisition()) if name in keys}
 
 
 def _as_header(acquisition: Acquisition) -> dict[str, str]:

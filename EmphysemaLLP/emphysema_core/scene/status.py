@@ -7,18 +7,9 @@ import qt
 from slicer.i18n import tr as _
 
 from emphysema_core.colours import ORANGE
+from emphysema_core.scene.widgets import plain_label
 
 EDGE_PIXELS = 4
-
-
-def plain_label(text: str = "") -> Any:
-    """A label that wraps, never widens the panel, and shows markup as the text that it is."""
-    label = qt.QLabel()
-    label.setTextFormat(qt.Qt.PlainText)
-    label.setWordWrap(True)
-    label.setMinimumWidth(1)
-    label.setText(text)
-    return label
 
 
 class Status:

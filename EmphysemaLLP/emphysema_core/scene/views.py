@@ -11,6 +11,7 @@ from emphysema_core.scene.results import SCAN, result_nodes
 
 LUNG_WINDOW_HU, LUNG_LEVEL_HU = 1500, -600
 OVERLAY_OPACITY = 0.35
+CT = "vtkMRMLScalarVolumeNode"
 
 
 def show_scan(scan: Any, overlay: Any = None, outline: bool = False) -> None:
@@ -45,7 +46,7 @@ def shown_volume() -> Any:
     """The scan in the slice views, or None."""
     views = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
     nodes = [view.GetNodeReference("backgroundVolume") for view in views]
-    return next((n for n in nodes if n and n.GetClassName() == "vtkMRMLScalarVolumeNode"), None)
+    return next((n for n in nodes if n and n.GetClassName() == CT), None)
 
 
 def jump_to(ras: Sequence[float], centre: bool = True) -> None:

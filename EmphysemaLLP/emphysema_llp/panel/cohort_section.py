@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 
 from emphysema_core.cohort import Case
 from emphysema_core.scene.dialogs import ask_folder, ask_new_file, new_folder, open_report
-from emphysema_core.scene.extras import ensure_extras
+from emphysema_core.scene.extras import ensure_reader
 from emphysema_core.scene.panel import Panel
 from emphysema_core.scene.samples import sample_folder
 from emphysema_core.scene.section import Button, Section
@@ -122,8 +122,7 @@ class CohortSection:
             self.list.setCurrentRow(cases.index(current))
 
     def _get_ready_for_excel(self) -> None:
-        if self.cohort.path.suffix.lower() == ".xlsx" and self.cohort.path.is_file():
-            self.panel.run(ensure_extras)
+        self.panel.run(lambda: ensure_reader(self.cohort.path))
 
     def _start(self) -> None:
         folder = ask_folder(_("Choose the folder of scans"))
@@ -140,7 +139,7 @@ class CohortSection:
         own = self.choices["cohort"] and not self.cohort.path.is_relative_to(sample_folder(""))
         table = self.cohort.path if own else self._ask_table(Path.home())
         nodes = session.nodes(self.choices["rule"])
-        name = session.logic.addToCohort(table, volume, session.mask, **nodes)
+        name = session.logic.addToCohort(table, volume, **nodes)
         self.choices["cohort"] = str(table)
         for rater, scores in self._unsaved().items():
             session.logic.score(table, name, rater, **scores)

@@ -12,22 +12,23 @@ from emphysema_core.errors import InputError
 from emphysema_core.lungs import UNKNOWN_SIDE
 from emphysema_core.scene import views
 from emphysema_core.scene.extras import ensure_extras
-from emphysema_core.scene.logic import Logic
-from emphysema_core.scene.masks import editable_segmentation, write_mask
-from emphysema_core.scene.results import Results, read_rows
+from emphysema_core.scene.logic import File, Logic
+from emphysema_core.scene.masks import editable_segmentation, hide_segmentation, write_mask
+from emphysema_core.scene.results import Results
 from emphysema_core.scene.samples import sample_folder
-from emphysema_core.scene.sources import load_scan
+from emphysema_core.scene.scan_nodes import ScanNodes
+from emphysema_core.scene.sources import files_folder, load_scan
+from emphysema_core.scene.tables import read_rows
 from emphysema_core.scene.volumes import displayed_voxels
 from emphysema_core.scores import parse_score
 from emphysema_llp.model import describe_model
 from emphysema_llp.panel import overlays
-from emphysema_llp.panel.inputs import ScanNodes, files_folder
+from emphysema_llp.panel.loss_chart import add_loss_chart
 from emphysema_llp.panel.overlays import OWNER, ScanFiles
-from emphysema_llp.panel.tables import add_loss_chart, add_table
+from emphysema_llp.panel.texts import COLUMN_TITLES
 
 MEASURE = "emphysema_llp.measure:measure"
 PREDICT = "emphysema_llp.prediction:predict"
-File = Path | str
 
 
 class EmphysemaLLPLogic(Logic):
@@ -37,6 +38,7 @@ class EmphysemaLLPLogic(Logic):
     `options` go to the library function of the same name, and are named as the command's are.
     """
 
+    OWNER = OWNER
     DEFAULTS: ClassVar[Mapping[str, object]] = {
         "rule": "volume",
         "segments": [],
@@ -103,10 +105,6 @@ class EmphysemaLLPLogic(Logic):
             overlays.show_blind(results)
             overlays.look_at(results)
         return results.get("regions")
-
-    def result(self, volumeNode: Any, role: str) -> Any:
-        """The scan's `table`, `lungs`, `regions`, `emphysema`, `probability` or `bags`, or None."""
-        return Results(OWNER, volumeNode).get(role) if volumeNode else None
 
     def startCohort(self, folder: File, cohort: File) -> None:
         """Write a new table with an unscored row for each scan and DICOM series in a folder."""
@@ -228,8 +226,7 @@ class EmphysemaLLPLogic(Logic):
             volumes = folder / read_cases(table)[0].folder
             roles = overlays.roles_made(predicted=function == PREDICT, bags=options.get("bags"))
             files = job.wait(_("Loading the results"), lambda: ScanFiles.read(volumes, roles))
-            if scan.segmentation and scan.segmentation.IsA("vtkMRMLSegmentationNode"):
-                scan.segmentation.SetDisplayVisibility(False)  # It would cover the results.
+            hide_segmentation(scan.segmentation)
             for doubts in outcome["doubts"].values():
                 for doubt in doubts:
                     self.warn(doubt)
@@ -247,6 +244,8 @@ class EmphysemaLLPLogic(Logic):
 
     def _show_table(self, name: str, path: Path) -> Any:
         self.choices["scoring"] = self.choices["rescoring"] = False
-        table = add_table(Results(f"{OWNER} cohort"), path.stem, name, read_rows(path))
+        rows = read_rows(path)
+        in_order = {column: COLUMN_TITLES.get(column, column) for column in rows[0]}
+        table = Results(f"{OWNER} cohort").table(path.stem, name, rows, in_order)
         views.show_table(table)
         return table

@@ -13,8 +13,7 @@ from emphysema_core.scene import views
 from emphysema_core.scene.results import Colour, Results
 from emphysema_core.scene.surfaces import surface_of
 from emphysema_core.scene.volumes import Voxels, displayed_voxels
-from emphysema_llp.panel.tables import add_table
-from emphysema_llp.panel.texts import REGION_TEXTS
+from emphysema_llp.panel.texts import COLUMN_TITLES, REGION_TEXTS
 
 OWNER = "Emphysema LLP"
 # Each overlay's role is the name of its file. The first that a scan has is shown first.
@@ -77,7 +76,7 @@ class ScanFiles:
                 mesh = self.meshes[role]
                 results.surface(f"{role} 3D", f"{name} 3D", mesh, colours.rgb(code), opacity)
         if rows:
-            add_table(results, "table", _("Table"), rows)
+            results.table("table", _("Table"), rows, COLUMN_TITLES)
         return results
 
 

@@ -4,11 +4,11 @@ from typing import Any
 
 from slicer.i18n import tr as _
 
+from emphysema_core.rules import RULES
 from emphysema_core.scene.dialogs import new_folder, open_report
 from emphysema_core.scene.panel import Panel
 from emphysema_core.scene.section import Button, Section
 from emphysema_llp.panel.session import Session
-from emphysema_llp.panel.texts import RULE_TEXTS
 
 
 class PredictSection:
@@ -52,7 +52,7 @@ class PredictSection:
         summary = _("Trained on {scans} scans. Zones: {rule}.")
         if model.simulated:
             summary = _("Trained on {scans} scans with simulated emphysema. Zones: {rule}.")
-        return str(summary.format(scans=model.scans, rule=RULE_TEXTS[model.rule].lower()))
+        return str(summary.format(scans=model.scans, rule=_(RULES[model.rule])))
 
     def _predict_all(self) -> str:
         table = self.session.cohort.path

@@ -10,6 +10,7 @@ from slicer.i18n import tr as _
 from emphysema_core.errors import InputError
 from emphysema_core.scene.panel import Panel
 from emphysema_core.scene.section import Button, Section
+from emphysema_core.scene.widgets import add_key
 from emphysema_core.scores import TEXTS
 from emphysema_llp.panel.overlays import look_at
 from emphysema_llp.panel.rescoring import Rescoring
@@ -30,13 +31,14 @@ class RescoreSection:
             "answer. An unfinished round goes on where it was."
         )
         section.buttons(Button("rescore", _("Re-score blind"), tip, self._begin, self._why_not))
-        section.note("question", self._question)
+        section.note("question", self._question, bold=True)
         self._add_scores(section)
+        remove = partial(self._decide, None)
         section.buttons(
-            Button("keep", _("Keep"), _("Keep your score."), self._keep),
-            Button("remove", _("Remove"), _("Leave it unscored."), partial(self._decide, None)),
+            Button("keep", _("Keep"), _("Keep your score."), self._keep, key="K"),
+            Button("remove", _("Remove"), _("Leave it unscored."), remove, key="X"),
+            Button("undo", _("Undo"), _("Take back your last answer."), self._undo, key="U"),
         )
-        section.buttons(Button("undo", _("Undo"), _("Take back your last answer."), self._undo))
         for name in "new_scores", "keep", "remove":
             section.show_when(name, self._asked)
         section.show_when("undo", lambda: (now := self._active()) and now.review.can_undo)
@@ -45,8 +47,9 @@ class RescoreSection:
         row = qt.QHBoxLayout(section.add("new_scores", "", _("Your new score."), qt.QWidget()))
         row.setContentsMargins(0, 0, 0, 0)
         for rank, text in enumerate(TEXTS):
-            tip = _("Score it {score}.").format(score=text)
-            button = score_button(section, f"rescore_{rank}", text.removesuffix("%"), tip)
+            tip = _("Score it {score}. The key is {key}.").format(score=text, key=rank)
+            button = score_button(section, f"rescore_{rank}", f"{text}\n({rank})", tip)
+            add_key(button, str(rank))
             decide, place = partial(self._decide, text), section.places["rescore"]
             section.on(button, "clicked()", partial(self.panel.run, decide, place))
             row.addWidget(button)
@@ -103,6 +106,7 @@ class RescoreSection:
             self.session.open_case(case)
             self.session.show_zones()
         look_at(self.session.results, region)
+        self.section.listen_for_keys()
         return ""
 
     def _decide(self, score: str | None) -> str:

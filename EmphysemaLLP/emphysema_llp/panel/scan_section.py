@@ -5,30 +5,25 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
+from emphysema_core.scene import views
+from emphysema_core.scene.masks import is_segmentation
 from emphysema_core.scene.panel import Panel
+from emphysema_core.scene.scan_choices import add_ct_chooser
 from emphysema_core.scene.section import Button, Section
-from emphysema_core.scene.segment_list import add_segment_list
+from emphysema_llp.panel.overlays import show_results
 from emphysema_llp.panel.session import Session
-from emphysema_llp.panel.texts import RULE_TEXTS
-
-MASKS = "vtkMRMLSegmentationNode", "vtkMRMLLabelMapVolumeNode"
 
 
 class ScanSection:
     def __init__(self, panel: Panel[Any], session: Session) -> None:
         self.session, self.choices = session, session.choices
         section = Section(panel, _("1. Measure a scan"))
-        tip = _("A chest CT in Hounsfield units.")
-        section.node("volume", _("CT:"), tip, ["vtkMRMLScalarVolumeNode"], _("Choose a CT"))
+        add_ct_chooser(section, _("A chest CT in Hounsfield units."), self._show_scan)
         tip = _(
             "A segmentation or label map of the lungs or lobes. Without one, the scan's mask in "
             "the cohort table is used, or else the lungs are found automatically."
         )
-        section.node("mask", _("Lungs:"), tip, MASKS, _("Automatic"))
-        add_segment_list(section, "mask")
-        tip = _("How each lung is cut into an upper, middle and lower zone. Zones are not lobes.")
-        section.choice("rule", _("Zones:"), tip, RULE_TEXTS)
-        self._add_rule_inputs(section)
+        session.lungs.add_rows(section, tip, lambda: (model := session.model()[0]) and model.rule)
         section.buttons(
             Button(
                 "measure",
@@ -53,35 +48,17 @@ class ScanSection:
             ),
         )
 
-    def _add_rule_inputs(self, section: Section) -> None:
-        tip = _("Two points, at the upper and the lower level, such as carina and pulmonary vein.")
-        section.node("levels", _("Levels:"), tip, ["vtkMRMLMarkupsFiducialNode"], _("None"))
-        tip = _("Click twice in a slice view: at the upper level and at the lower.")
-        section.buttons(Button("place", _("Place two levels"), tip, self._place))
-        tip = _("Labels 1 to 3 are right upper, middle and lower; 4 to 6 are left.")
-        section.node("zone_map", _("Map:"), tip, ["vtkMRMLLabelMapVolumeNode"], _("None"))
-        for name in "levels", "place":
-            section.show_when(name, lambda: self._in_use("levels"))
-        section.show_when("zone_map", lambda: self._in_use("map"))
-
-    def _in_use(self, rule: str) -> bool:
-        model = self.session.model()[0]
-        return rule in (self.choices["rule"], model and model.rule)
-
-    def _place(self) -> None:
-        scene = slicer.mrmlScene
-        points = self.choices.node("levels")
-        points = points or scene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", _("Levels"))
-        points.RemoveAllControlPoints()
-        points.SetMaximumNumberOfControlPoints(2)
-        points.SetRequiredNumberOfControlPoints(2)
-        self.choices.set_node("levels", points)
-        slicer.modules.markups.logic().SetActiveList(points)
-        slicer.modules.markups.logic().StartPlaceMode(False)
+    def _show_scan(self) -> None:
+        session = self.session
+        if session.logic.result(session.volume, "table") and not session.blind:
+            self.choices["overlay"] = show_results(session.results)
+        elif session.volume:
+            views.show_images()  # Another scan's table would pass for this one's.
+            views.show_scan(session.volume)
 
     def _correct(self) -> str:
         session, mask = self.session, self.session.mask
-        if not (mask and mask.IsA("vtkMRMLSegmentationNode")):
+        if not is_segmentation(mask):
             mask = session.logic.editLungs(session.volume, mask, case=session.case)
             self.choices.set_node("mask", mask)
         mask.SetDisplayVisibility(True)

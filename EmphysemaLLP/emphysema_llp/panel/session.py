@@ -10,6 +10,7 @@ from slicer.i18n import tr as _
 from emphysema_core.cohort import Case
 from emphysema_core.errors import InputError
 from emphysema_core.scene.results import Results
+from emphysema_core.scene.scan_choices import NODES, LungChoices
 from emphysema_core.scene.segment_list import ticked_segments
 from emphysema_core.scene.sources import loaded_scan
 from emphysema_llp.model import ModelSummary, describe_model
@@ -26,6 +27,7 @@ class Session:
         self.logic = logic
         self.choices = logic.choices
         self.cohort = OpenCohort(logic.choices)
+        self.lungs = LungChoices(logic.choices, lambda: self.volume)
 
     @property
     def volume(self) -> Any:
@@ -62,40 +64,29 @@ class Session:
         return "" if self.volume else str(_("Load a chest CT and choose it above."))
 
     def nodes(self, rule: str) -> dict[str, Any]:
-        return {
-            "segments": self.segments,
-            "levels": self.choices.node("levels") if rule == "levels" else None,
-            "zoneMap": self.choices.node("zone_map") if rule == "map" else None,
-            "case": self.case,
-        }
+        return self.lungs.nodes(rule) | {"case": self.case}
 
     def measure(self, out: Path | None = None) -> None:
         rule = self.choices["rule"]
-        self.logic.measure(self.volume, self.mask, regions=rule, out=out, **self.nodes(rule))
+        self.logic.measure(self.volume, regions=rule, out=out, **self.nodes(rule))
 
     def predict(self, out: Path | None = None, bags: bool = False) -> None:
         model, why_not = self.model()
         if model is None:
             raise InputError(why_not)
         path, nodes = self.choices["model"], self.nodes(model.rule)
-        self.logic.predict(path, self.volume, self.mask, bags=bags, out=out, **nodes)
+        self.logic.predict(path, self.volume, bags=bags, out=out, **nodes)
 
     def show_zones(self) -> None:
         rule = self.choices["rule"]
-        self.logic.showZones(self.volume, self.mask, regions=rule, **self.nodes(rule))
+        self.logic.showZones(self.volume, regions=rule, **self.nodes(rule))
 
     def choose_scan(self, volume: Any) -> None:
-        """Go to another scan, with none of the last one's masks or levels."""
-        last = self.volume
-        if volume is last:
-            return
-        kept = [self.choices.node(name) for name in ("mask", "levels", "zone_map")]
-        for name in "mask", "levels", "zone_map":
-            self.choices.set_node(name, None)
+        """Go to another scan. The last one leaves if it was only passing and got no mask."""
+        last, worked_on = self.volume, any(map(self.choices.node, NODES))
         self.choices.set_node("volume", volume)
-        if kept[0] and kept[0].IsA("vtkMRMLSegmentationNode"):
-            kept[0].SetDisplayVisibility(False)
-        if last and last.GetAttribute(PASSING) and not any(kept):
+        self.lungs.follow_scan()
+        if last and last is not volume and last.GetAttribute(PASSING) and not worked_on:
             Results(OWNER, last).clear()
             slicer.mrmlScene.RemoveNode(last)
 

@@ -1,6 +1,8 @@
-"""What the panel calls regions, rules and columns."""
+"""What the panel calls regions and columns."""
 
 from slicer.i18n import tr as _
+
+from emphysema_core.scene.tables import region_titles
 
 REGION_TEXTS = {
     "right_upper": _("Right upper"),
@@ -13,22 +15,10 @@ REGION_TEXTS = {
     "left_lung": _("Left lung"),
     "both_lungs": _("Both lungs"),
 }
-RULE_TEXTS = {
-    "volume": _("Thirds of equal volume"),
-    "height": _("Thirds of equal height"),
-    "levels": _("Cut at two levels"),
-    "map": _("From a six-label map"),
-}
-# Result tables begin with these columns, in this order.
-COLUMN_TITLES = {
-    "region": _("Zone or lung"),
-    "extent_percent": _("Extent (%)"),
-    "extent_low_percent": _("Extent from (%)"),
-    "extent_high_percent": _("Extent to (%)"),
-    "laa950_percent": _("Below -950 HU (%)"),
-    "laa910_percent": _("Below -910 HU (%)"),
-    "perc15_hu": _("15th percentile (HU)"),
-    "mean_hu": _("Mean (HU)"),
-    "volume_ml": _("Volume (ml)"),
-    "simulated_model": _("Trained on simulated data"),
-}
+COLUMN_TITLES = region_titles(
+    {
+        "extent_percent": _("Extent, %"),
+        "extent_low_percent": _("From, %"),
+        "extent_high_percent": _("To, %"),
+    }
+) | {"simulated_model": _("Trained on simulated data")}

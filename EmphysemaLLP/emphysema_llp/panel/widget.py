@@ -4,7 +4,6 @@ from slicer.i18n import tr as _
 
 from emphysema_core.scene.panel import Panel
 from emphysema_core.scene.section import Button, Section
-from emphysema_core.scene.views import shown_volume
 from emphysema_llp.panel.cohort_section import CohortSection
 from emphysema_llp.panel.logic import EmphysemaLLPLogic
 from emphysema_llp.panel.predict_section import PredictSection
@@ -29,16 +28,7 @@ class EmphysemaLLPWidget(Panel[EmphysemaLLPLogic]):
         self.prediction = PredictSection(self, session)
         self.results = ResultsSection(self, session)
 
-    def enter(self) -> None:
-        if self.session.volume is None:
-            self.logic.choices.set_node("volume", shown_volume())
-        super().enter()
-
-    def openSample(self) -> None:
-        """What Sample Data calls."""
-        self.run(self._open_sample)
-
-    def _open_sample(self) -> None:
+    def open_sample(self) -> None:
         cohort, volume = self.logic.sampleData()
         self.session.choose_scan(volume)
         choices = self.logic.choices
@@ -46,7 +36,7 @@ class EmphysemaLLPWidget(Panel[EmphysemaLLPLogic]):
         self.session.measure()
 
     def runDemo(self) -> str:
-        self._open_sample()
+        self.open_sample()
         model = self.session.cohort.path.with_name("phantoms.model")
         self.logic.train(self.session.cohort.path, model)
         self.logic.choices["model"] = str(model)

@@ -7,15 +7,20 @@ from typing import Any
 import qt
 
 from emphysema_core.scene.section import Section
+from emphysema_core.scene.widgets import add_key
 from emphysema_relearn.legend import class_colours
 
 
 class ClassButtons:
-    """A grid with a button for each class, in the order of the classes and in their colours."""
+    """A grid with a button for each class, in the order of the classes and in their colours.
+
+    The first buttons are pressed by the `keys`, and show them.
+    """
 
     def __init__(
-        self, section: Section, name: str, tip: str, chosen: Callable[[str], object]
+        self, section: Section, name: str, tip: str, chosen: Callable[[str], object], keys: str = ""
     ) -> None:
+        self._keys = keys
         self._section, self._name, self._tip, self._chosen = section, name, tip, chosen
         self._grid = qt.QGridLayout(section.add(name, "", tip, qt.QWidget()))
         self._grid.setContentsMargins(0, 0, 0, 0)
@@ -28,17 +33,20 @@ class ClassButtons:
         while len(self.buttons) < len(texts):
             self._add(len(self.buttons))
         colours = class_colours(texts)
-        for button, name in zip_longest(self.buttons, texts):
+        for index, (button, name) in enumerate(zip_longest(self.buttons, texts)):
             button.setVisible(name is not None)
             if name is not None:
                 swatch = qt.QPixmap(12, 12)
                 swatch.fill(qt.QColor(colours[name]))
                 button.setIcon(qt.QIcon(swatch))
-                button.setText(texts[name].replace("&", "&&"))
+                text = f"{self._keys[index : index + 1]}  {texts[name]}".lstrip()
+                button.setText(text.replace("&", "&&"))
 
     def _add(self, index: int) -> None:
         button = self._section.register(f"{self._name}_{index}", self._tip, qt.QPushButton())
         button.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
         self._section.on(button, "clicked()", lambda: self._chosen(self.classes[index]))
+        if index < len(self._keys):
+            add_key(button, self._keys[index])
         self._grid.addWidget(button, index // 2, index % 2)
         self.buttons.append(button)

@@ -10,10 +10,10 @@ from slicer.i18n import tr as _
 
 from emphysema_core.colours import rgb
 from emphysema_core.scene import views
-from emphysema_core.scene.results import Results, read_rows
+from emphysema_core.scene.results import Results
 from emphysema_core.scene.surfaces import surface_of
+from emphysema_core.scene.tables import read_rows, region_titles
 from emphysema_core.scene.volumes import Voxels
-from emphysema_core.survey_report import DENSITY_HEADERS
 from emphysema_relearn.classification import MAPS
 from emphysema_relearn.legend import class_colours, share_headers
 
@@ -58,14 +58,8 @@ class ClassMaps:
             colour, opacity = (colours[name], 0.8) if name else ((0.9, 0.9, 0.9), 0.2)
             title = f"{name}{note} 3D" if name else _("Lungs 3D")
             results.surface(f"{name or ''} 3D", title, mesh, colour, opacity)
-        titles = {
-            "region": _("Region"),
-            **share_headers(self.classes, "compared" in self.maps),
-            **DENSITY_HEADERS,
-        }
-        table = results.table("table", _("Table") + note, [titles | row for row in self.rows])
-        for column, title in titles.items():
-            table.SetColumnTitle(column, title)
+        titles = region_titles(share_headers(self.classes, "compared" in self.maps))
+        table = results.table("table", _("Table") + note, self.rows, titles)
         views.show_scan(volume, results.get("classes"))
         if "compared" in self.maps:
             _fill_panes(results.get("compared"))

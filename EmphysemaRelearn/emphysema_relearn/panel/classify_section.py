@@ -8,13 +8,12 @@ from slicer.i18n import tr as _
 
 from emphysema_core.scene.dialogs import new_folder, open_report
 from emphysema_core.scene.panel import Panel
+from emphysema_core.scene.scan_choices import LungChoices
 from emphysema_core.scene.section import Button, Section
-from emphysema_core.scene.segment_list import add_segment_list, ticked_segments
+from emphysema_core.scene.views import CT
 from emphysema_core.scene.volumes import file_stem
 from emphysema_relearn.panel.actions import finding_scans, why_not_learn
 from emphysema_relearn.panel.logic import EmphysemaRelearnLogic
-
-MASKS = "vtkMRMLSegmentationNode", "vtkMRMLLabelMapVolumeNode"
 
 
 class ClassifySection:
@@ -30,7 +29,7 @@ class ClassifySection:
         models = _("Models (*.model)")
         section.path("model", _("Model:"), _("A model from Train or from the command."), models)
         tip = _("The chest CT to classify.")
-        section.node("target", _("CT:"), tip, ["vtkMRMLScalarVolumeNode"], _("As in step 1"))
+        section.node("target", _("CT:"), tip, [CT], _("As in step 1"))
         tip = _("Give every lung voxel a class, and show each class's share by region.")
         compare_tip = _("Classify with both models, and show them side by side.")
         export_tip = _("Run again into a new folder: label maps, table and report.")
@@ -43,12 +42,8 @@ class ClassifySection:
         tip = _("The model that Compare shows in view 1, such as the one from before the review.")
         more.path("compare", _("Compare with:"), tip, models)
         tip = _("A segmentation or label map of the lungs or lobes.")
-        more.node("mask", _("Lungs:"), tip, MASKS, _("Automatic"))
-        add_segment_list(more, "mask")
-        tip = _("How each lung is cut into three zones. Zones are not lobes.")
-        more.choice(
-            "rule", _("Zones:"), tip, {"volume": _("Equal volume"), "height": _("Equal height")}
-        )
+        self.lungs = LungChoices(self.choices, lambda: self.volume)
+        self.lungs.add_rows(more, tip)
 
     @property
     def volume(self) -> Any:
@@ -78,15 +73,9 @@ class ClassifySection:
         return str(_("Trained {name}.").format(name=Path(made["model"]).name))
 
     def classify(self, compare: str | None = None, out: Path | None = None) -> None:
-        self.logic.classify(
-            self.choices["model"],
-            self.volume,
-            self.choices.node("mask"),
-            compare=compare or None,
-            segments=ticked_segments(self.choices, "mask"),
-            regions=self.choices["rule"],
-            out=out,
-        )
+        model, rule = self.choices["model"], self.choices["rule"]
+        nodes = self.lungs.nodes(rule)
+        self.logic.classify(model, self.volume, compare=compare, regions=rule, out=out, **nodes)
 
     def _compare(self) -> str:
         self.classify(self.choices["compare"])
@@ -96,5 +85,5 @@ class ClassifySection:
     def _export(self) -> str:
         compared = self.logic.result(self.volume, "compared")
         with new_folder(f"{file_stem(self.volume)} classes") as out:
-            self.classify(compared and self.choices["compare"], out)
+            self.classify((compared and self.choices["compare"]) or None, out)
         return open_report(out)

@@ -1,25 +1,24 @@
 """All that the module does, for its panel and for Slicer's Python console."""
 
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from slicer.i18n import tr as _
 
 from emphysema_core.cohort import protect_inputs
-from emphysema_core.errors import InputError
 from emphysema_core.scene import views
 from emphysema_core.scene.extras import ensure_extras
-from emphysema_core.scene.masks import write_mask
+from emphysema_core.scene.logic import File
+from emphysema_core.scene.masks import hide_segmentation
 from emphysema_core.scene.results import Results
 from emphysema_core.scene.samples import sample_folder
-from emphysema_core.scene.sources import load_scan, write_for_worker
+from emphysema_core.scene.scan_nodes import ScanNodes
+from emphysema_core.scene.sources import load_scan
 from emphysema_core.scene.volumes import unused_path
 from emphysema_relearn import demo
 from emphysema_relearn.panel.class_maps import OWNER, ClassMaps, arrange_side_by_side
 from emphysema_relearn.panel.review_logic import REVIEW_FOLDER, ReviewLogic
-from emphysema_relearn.panel.set_logic import File
 from emphysema_relearn.roi_set import log_path
 from emphysema_relearn.study_report import headed
 
@@ -29,6 +28,8 @@ class EmphysemaRelearnLogic(ReviewLogic):
 
     The settings are `choices["size"]`, `["preset"]`, `["classes"]` and `["reviewer"]`.
     """
+
+    OWNER = OWNER
 
     def train(self, out: File, *, original: bool = False) -> Path:
         """Write a model of the cleaned ROIs, or of the `original` ones, and return its path."""
@@ -50,27 +51,21 @@ class EmphysemaRelearnLogic(ReviewLogic):
         segmentationNode: Any = None,
         *,
         compare: File | None = None,
-        segments: Sequence[str] | None = None,
         regions: str = "volume",
         out: File | None = None,
+        **nodes: Any,
     ) -> Any:
         """Label every lung voxel, and return the table of shares. `out` keeps the files.
 
-        A model to `compare` is shown beside the first. `segments` are the IDs of the lung segments.
+        A model to `compare` is shown beside the first. `nodes` are further fields of `ScanNodes`.
         """
-        if volumeNode is None:
-            raise InputError(_("Choose a CT."))
-        with self.job(volumeNode, segmentationNode) as job:
-            ct = write_for_worker(job, volumeNode)
-            lungs = segmentationNode and write_mask(
-                job, segmentationNode, volumeNode, job.folder, segments
-            )
+        scan = ScanNodes(volumeNode, segmentationNode, **nodes)
+        with self.job(*scan.all) as job:
             made = job.call(
                 "emphysema_relearn.classification:classify",
                 model=Path(model),
-                input=ct,
+                input=scan.write_table(job),
                 out=Path(out or job.folder / "results"),
-                lungs=lungs,
                 regions=regions,
                 compare=compare and Path(compare),
             )
@@ -80,15 +75,10 @@ class EmphysemaRelearnLogic(ReviewLogic):
         for doubt in made["doubts"]:
             self.warn(doubt)
         with views.drawn_once():
-            if segmentationNode and segmentationNode.IsA("vtkMRMLSegmentationNode"):
-                segmentationNode.SetDisplayVisibility(False)  # It would cover the classes.
+            hide_segmentation(segmentationNode)
             table = maps.show(volumeNode, made["simulated"])
             self.draw()
         return table
-
-    def result(self, volumeNode: Any, role: str) -> Any:
-        """The scan's `classes`, `compared` or `table` node, or None."""
-        return Results(OWNER, volumeNode).get(role) if volumeNode else None
 
     def study(self, out: File, *, grid: bool = True, seed: int = 0) -> Any:
         """Compare original and cleaned ROIs into the folder `out`, and return the SVMs' table."""

@@ -14,6 +14,7 @@ from emphysema_core.find_lungs import find_lungs
 from emphysema_core.folders import stem
 from emphysema_core.lungs import Lungs
 from emphysema_core.scene import views
+from emphysema_core.scene.logic import File
 from emphysema_core.scene.sources import (
     lasting_file,
     load_scan,
@@ -27,7 +28,7 @@ from emphysema_relearn.legend import class_colours
 from emphysema_relearn.panel.footprints import clear_others, draw_footprints, grid_of
 from emphysema_relearn.panel.markers import Marker, Markers
 from emphysema_relearn.panel.point_files import read_points
-from emphysema_relearn.panel.set_logic import File, ScanMoved, SetLogic
+from emphysema_relearn.panel.set_logic import ScanMoved, SetLogic
 from emphysema_relearn.patches import nearest_voxels
 from emphysema_relearn.roi_set import new_roi
 from emphysema_relearn.rois import Point, Roi, Source

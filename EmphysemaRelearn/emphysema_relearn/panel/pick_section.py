@@ -2,18 +2,18 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import slicer
-import vtk
 from slicer.i18n import tr as _
 
 from emphysema_core.folders import unique_names
 from emphysema_core.scene.dialogs import ask_file
 from emphysema_core.scene.panel import Panel
-from emphysema_core.scene.section import Button, Section, narrow_combo_box
+from emphysema_core.scene.scan_choices import add_ct_chooser
+from emphysema_core.scene.section import Button, Section
 from emphysema_core.scene.sources import source_of
-from emphysema_core.scene.views import jump_to, shown_volume
+from emphysema_core.scene.views import jump_to
+from emphysema_core.scene.widgets import narrow_combo_box
 from emphysema_relearn.panel.actions import finding_scans, open_set
 from emphysema_relearn.panel.class_buttons import ClassButtons
 from emphysema_relearn.panel.logic import EmphysemaRelearnLogic
@@ -21,18 +21,15 @@ from emphysema_relearn.panel.set_section import ask_new_table
 from emphysema_relearn.rois import Source, by_scan
 from emphysema_relearn.settings import SIZES_VOXELS
 
-CT = "vtkMRMLScalarVolumeNode"
-
 
 class PickSection:
     def __init__(self, panel: Panel[EmphysemaRelearnLogic]) -> None:
         self.panel, self.logic, self.choices = panel, panel.logic, panel.logic.choices
         self.section = section = Section(panel, _("1. Pick ROIs"))
         tip = _("The chest CT on which to pick. One set can span many scans.")
-        box = section.node("volume", _("CT:"), tip, [CT], _("Choose a CT"))
-        section.on(box, "currentNodeChanged(vtkMRMLNode*)", self.logic.showChosenScan)
+        panel.updates[:0] = [self.logic.draw, self._list_scans]
+        add_ct_chooser(section, tip, self.logic.showChosenScan)
         self._sources: list[Source] = []
-        self._in_view: Any = None
         tip = _("Load one of the scans that the set has ROIs in.")
         self.scans = section.add("scans", _("In the set:"), tip, narrow_combo_box())
         section.on(self.scans, "activated(int)", lambda: self._run(self._show_scan))
@@ -52,12 +49,9 @@ class PickSection:
         )
         section.buttons(Button("import", _("Import points…"), tip, self._import, self._why_not))
         self._add_settings(Section(panel, _("Settings"), folded=True, parent=section))
-        panel.updates[:0] = [self._follow_views, self.logic.draw, self._list_scans]
         panel.updates.append(self._show_classes)
         for node in slicer.util.getNodesByClass("vtkMRMLInteractionNode"):
             panel.observe(node, node.InteractionModeChangedEvent)
-        for node in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
-            panel.observe(node, vtk.vtkCommand.ModifiedEvent)
 
     def _add_settings(self, section: Section) -> None:
         tip = _("The side of the square, in voxels. It lies in the plane nearest to axial.")
@@ -73,13 +67,6 @@ class PickSection:
 
     def _why_not(self) -> str:
         return "" if self.choices.node("volume") else str(_("Load a chest CT and choose it."))
-
-    def _follow_views(self) -> None:
-        """Pick on the scan that is in view, as when the user has just loaded another."""
-        shown = shown_volume()
-        if shown is not self._in_view and shown and shown.GetClassName() == CT:
-            self.choices.set_node("volume", shown)
-        self._in_view = shown
 
     def _hint(self) -> str:
         if self.logic.markers.placing:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import qt
 from slicer.i18n import tr as _
@@ -33,11 +32,9 @@ class ReviewSection:
         tip = _("Go on with the unfinished round.")
         section.buttons(Button("resume", _("Resume the review"), tip, self._resume))
         self.bar = section.add("reviewed", "", _("How far this round has come."), qt.QProgressBar())
-        bold = qt.QFont()  # A style sheet would keep the text dark when the theme changes.
-        bold.setBold(True)
-        section.note("question", self._question).setFont(bold)
+        section.note("question", self._question, bold=True)
         tip = _("Give the ROI this class. The key is the number in front.")
-        self.classes = ClassButtons(section, "relabel", tip, self._relabel)
+        self.classes = ClassButtons(section, "relabel", tip, self._relabel, CLASS_KEYS)
         self._add_decisions(section)
         self._add_studies(section)
         panel.updates.insert(0, self._note_state)
@@ -55,19 +52,13 @@ class ReviewSection:
             partial(self._step, action)
             for action in (self.logic.retain, self.logic.remove, self.logic.undo)
         )
+        undo_tip = _("Take back the last answer.")
         section.buttons(
-            Button("retain", _("Retain (K)"), _("Keep its label. It is not asked again."), retain),
-            Button("remove", _("Remove (X)"), _("Leave it out of training."), remove),
-            Button(
-                "undo", _("Undo (U)"), _("Take back the last answer."), undo, self._why_not_undo
-            ),
+            Button("retain", _("Retain"), _("Keep its label, for good."), retain, key="K"),
+            Button("remove", _("Remove"), _("Leave it out of training."), remove, key="X"),
+            Button("undo", _("Undo"), undo_tip, undo, self._why_not_undo, key="U"),
             Button("pause", _("Pause"), _("Go back to picking."), self._pause),
         )
-        self.keys: dict[str, Any] = {}
-        for key, name in ("K", "retain"), ("X", "remove"), ("U", "undo"):
-            self._bind(key, self.panel.ui[name].click)
-        for index, key in enumerate(CLASS_KEYS):
-            self._bind(key, partial(self._press_class, index))
 
     def _add_studies(self, section: Section) -> None:
         tip = _(
@@ -83,16 +74,6 @@ class ReviewSection:
         )
         for name in "summary", "study":
             section.show_when(name, self._is_finished)
-
-    def _bind(self, key: str, react: Callable[[], object]) -> None:
-        """The key works wherever the focus is in the window, while this panel is in view."""
-        shortcut = self.keys[key] = qt.QShortcut(qt.QKeySequence(key), self.section.box)
-        shortcut.setAutoRepeat(False)
-        self.section.on(shortcut, "activated()", react)
-
-    def _press_class(self, index: int) -> None:
-        if index < len(self.classes.classes):
-            self.classes.buttons[index].click()
 
     def _relabel(self, label: str) -> None:
         step = partial(self._step, partial(self.logic.relabel, label))
@@ -120,10 +101,7 @@ class ReviewSection:
         )
 
     def _update(self) -> None:
-        numbered = enumerate(self.logic.classes(), 1)
-        self.classes.show({name: f"{n}  {name}" if n <= 9 else name for n, name in numbered})
-        for key, shortcut in self.keys.items():
-            shortcut.setEnabled(self.reviewing or (key == "U" and self._is_finished()))
+        self.classes.show({name: name for name in self.logic.classes()})
         if roi_set := open_set(self.logic):
             total = len(roi_set.review.questions)
             self.bar.setMaximum(max(total, 1))
@@ -151,8 +129,7 @@ class ReviewSection:
         if not shown:
             return str(_("The round is done. Find conflicts again, or train a model."))
         self.picking.box.collapsed = True
-        # Off any field, which would take the keys as text.
-        self.section.box.setFocus()
+        self.section.listen_for_keys()
         return ""
 
     def _study(self, grid: bool) -> str:

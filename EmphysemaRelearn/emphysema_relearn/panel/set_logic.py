@@ -13,15 +13,13 @@ from slicer.i18n import tr as _
 from emphysema_core.errors import InputError
 from emphysema_core.files import replacing
 from emphysema_core.scene.job import Job
-from emphysema_core.scene.logic import Logic
-from emphysema_core.scene.sources import lasting_file, loaded_scan
+from emphysema_core.scene.logic import File, Logic
+from emphysema_core.scene.sources import files_folder, lasting_file, loaded_scan
 from emphysema_core.volumes import read_scan
 from emphysema_relearn.patches import nearest_voxels
 from emphysema_relearn.roi_set import RoiSet, log_path, picked_path
 from emphysema_relearn.rois import Roi, Source, by_scan, class_names, label_key
 from emphysema_relearn.settings import DEFAULT_CLASSES, Settings
-
-File = Path | str
 
 
 class ScanMoved(InputError):
@@ -138,8 +136,7 @@ class SetLogic(Logic):
                 self._changed()
 
     def _scans_folder(self) -> Path:
-        table = self.roiSet().table
-        return table.with_name(f"{table.stem} files")
+        return files_folder(self.roiSet().table)
 
     def _known_class(self, label: str) -> str:
         for name in self.classes():

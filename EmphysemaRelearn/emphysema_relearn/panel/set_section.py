@@ -5,7 +5,7 @@ from pathlib import Path
 from slicer.i18n import tr as _
 
 from emphysema_core.scene.dialogs import ask_file, ask_new_file
-from emphysema_core.scene.extras import ensure_extras
+from emphysema_core.scene.extras import ensure_reader
 from emphysema_core.scene.panel import Panel
 from emphysema_core.scene.section import Button, Section
 from emphysema_relearn.panel.actions import last_set, open_set, remember_set, why_no_set
@@ -46,8 +46,7 @@ class SetSection:
     def _open(self) -> None:
         tables = _("ROI tables (*.csv *.tsv *.txt *.xlsx)")
         table = ask_file(_("Open an ROI table"), tables)
-        if table.suffix.lower() == ".xlsx":
-            ensure_extras()
+        ensure_reader(table)
         self.logic.openRoiSet(table)
 
     def _can_reopen(self) -> bool:

@@ -34,16 +34,11 @@ class EmphysemaRelearnWidget(Panel[EmphysemaRelearnLogic]):
         self.logic.markers.release()
         self.logic.ahead.drop()
 
-    def openSample(self) -> None:
-        """What Sample Data calls."""
-        self.run(self._open_sample)
-
-    def _open_sample(self) -> None:
+    def open_sample(self) -> None:
         self.logic.choices.set_node("target", self.logic.sampleData())
-        self.logic.choices.set_node("mask", None)
 
     def runDemo(self) -> str:
-        self._open_sample()
+        self.open_sample()
         return self.reviewing.find() or str(
             _("Some labels are wrong on purpose. Review them below.")
         )

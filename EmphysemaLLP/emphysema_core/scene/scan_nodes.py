@@ -1,4 +1,4 @@
-"""The nodes that describe one scan, and their way into a cohort table."""
+"""The nodes that describe one scan, and their way to the worker or into a cohort table."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,12 +12,7 @@ from emphysema_core.cohort_edit import add_scan
 from emphysema_core.errors import InputError
 from emphysema_core.scene.job import Job
 from emphysema_core.scene.masks import write_mask
-from emphysema_core.scene.sources import lasting_file, write_for_worker
-
-
-def files_folder(cohort: Path) -> Path:
-    """Where scans and masks that had no file are saved for a table."""
-    return cohort.with_name(f"{cohort.stem} files")
+from emphysema_core.scene.sources import files_folder, lasting_file, write_for_worker
 
 
 @dataclass(frozen=True)

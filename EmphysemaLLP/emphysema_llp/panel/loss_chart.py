@@ -1,4 +1,4 @@
-"""Result tables and the loss plot, as nodes."""
+"""The plot of a model's training loss."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,17 +8,6 @@ from slicer.i18n import tr as _
 
 from emphysema_core import colours
 from emphysema_core.scene.results import Results
-from emphysema_llp.panel.texts import COLUMN_TITLES
-
-
-def add_table(results: Results, role: str, name: str, rows: list[dict[str, Any]]) -> Any:
-    """A table node that has the file's column names, and readable titles over the main ones."""
-    one_scan = results.scan is not None
-    first = [column for column in COLUMN_TITLES if column in rows[0]] if one_scan else []
-    node = results.table(role, name, [dict.fromkeys(first) | row for row in rows])
-    for column in COLUMN_TITLES.keys() & rows[0].keys():
-        node.SetColumnTitle(column, COLUMN_TITLES[column])
-    return node
 
 
 def add_loss_chart(results: Results, curves: Mapping[str, Sequence[float]]) -> Any:
