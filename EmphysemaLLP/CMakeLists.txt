@@ -47,6 +47,7 @@ set(MODULE_PYTHON_SCRIPTS
   emphysema_core/scene/__init__.py
   emphysema_core/scene/choices.py
   emphysema_core/scene/dialogs.py
+  emphysema_core/scene/editing.py
   emphysema_core/scene/extras.py
   emphysema_core/scene/job.py
   emphysema_core/scene/logic.py

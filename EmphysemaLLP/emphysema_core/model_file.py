@@ -4,10 +4,10 @@ import json
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from emphysema_core.arrays import Array
 from emphysema_core.errors import InputError
 from emphysema_core.files import digest, replacing
 
-FORMAT_VERSION = 1
 LARGEST_MODEL_MB = 512
 HEADER = "header.json"
 
@@ -36,11 +35,26 @@ _SIGNS_OF_DAMAGE = (
 )
 
 
+class Kind(NamedTuple):
+    """The module whose models these are. Each of `upgrades` takes a header one format further."""
+
+    name: str
+    upgrades: Sequence[Callable[[dict[str, Any]], None]] = ()
+
+    @property
+    def format_version(self) -> int:
+        return len(self.upgrades) + 1
+
+
 def write_model(
-    path: Path, kind: str, header: Mapping[str, Any], arrays: Mapping[str, Array]
+    path: Path, kind: Kind, header: Mapping[str, Any], arrays: Mapping[str, Array]
 ) -> None:
-    """Save a model of the module named `kind`. Equal models give equal bytes."""
-    stamp = {"kind": kind, "format_version": FORMAT_VERSION, "software_version": __version__}
+    """Equal models give equal bytes."""
+    stamp = {
+        "kind": kind.name,
+        "format_version": kind.format_version,
+        "software_version": __version__,
+    }
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.writestr(zipfile.ZipInfo(HEADER), json.dumps({**header, **stamp}, indent=1))
         for name, array in arrays.items():
@@ -48,19 +62,21 @@ def write_model(
                 np.save(member, array, allow_pickle=False)
 
 
-def read_model(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Array]]:
-    """The header and the arrays of a model of the module named `kind`."""
+def read_model(path: Path, kind: Kind) -> tuple[dict[str, Any], dict[str, Array]]:
+    """The header, in today's format, and the arrays."""
     with refusing_damage(path), zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > LARGEST_MODEL_MB << 20:
             raise InputError(f"{path} holds more than a model's limit of {LARGEST_MODEL_MB} MB.")
         header = json.loads(archive.read(HEADER))
-        if header["kind"] != kind:
-            raise InputError(f"{path} is a model of {header['kind']}. Choose one of {kind}.")
-        if header["format_version"] > FORMAT_VERSION:
+        if header["kind"] != kind.name:
+            raise InputError(f"{path} is a model of {header['kind']}. Choose one of {kind.name}.")
+        if header["format_version"] > kind.format_version:
             raise InputError(
                 f"{path} has a newer format (version {header['format_version']}). "
                 "Update EmphysemaLearning to open it."
             )
+        for upgrade in kind.upgrades[header["format_version"] - 1 :]:
+            upgrade(header)
         arrays = {
             name.removesuffix(".npy"): np.load(archive.open(name), allow_pickle=False)
             for name in archive.namelist()

@@ -189,3 +189,9 @@ def path_cell(path: Path, table_path: Path) -> str:
     if path.anchor != folder.anchor:
         return path.as_posix()
     return Path(os.path.relpath(path, folder)).as_posix()
+
+
+def is_simulated(columns: Mapping[str, str]) -> bool:
+    """Whether a row's `simulated` column holds anything but a no."""
+    marks = (text.casefold() for name, text in columns.items() if name.casefold() == "simulated")
+    return any(mark not in ("", "no", "n", "false", "0") for mark in marks)

@@ -35,7 +35,6 @@ class ClusterModelSelection(Learner):
     iterations: int = 25
     restarts: int = 10
     search_patches_per_cluster: int = 100
-    seed: int = 0
 
     fitted = ("weights_", "centres_", "labels_", "losses_")
 

@@ -10,8 +10,8 @@ from emphysema_core.arrays import Array
 from emphysema_core.regions import REGIONS
 from emphysema_core.survey import Row
 from emphysema_llp.agreement import Estimate, bootstrap, icc, to_midpoints
+from emphysema_llp.bagging import ScoredRegion
 from emphysema_llp.bags import Bags
-from emphysema_llp.training_set import ScoredRegion
 
 MODEL, CONSENSUS, ALL_REGIONS = "model", "all raters", "all_regions"
 

@@ -11,26 +11,23 @@ from emphysema_core.arrays import Array
 from emphysema_core.density import COLUMNS
 from emphysema_core.progress import Progress, part, silent
 from emphysema_core.survey import REPORT, TABLE, Outcome, Row, with_extras
-from emphysema_core.tables import write_table
+from emphysema_core.tables import is_simulated, write_table
 from emphysema_llp.agreement import icc
-from emphysema_llp.bags import Bags
-from emphysema_llp.comparisons import MODEL, agreement_rows, calibrated_density
-from emphysema_llp.evaluation_report import write_evaluation_report
-from emphysema_llp.gallery import gallery
-from emphysema_llp.model import Model
-from emphysema_llp.settings import Settings, choose_settings
-from emphysema_llp.training import fit_model, is_simulated
-from emphysema_llp.training_set import (
-    FEWEST_SUBJECTS,
-    FOLDS,
-    Scored,
+from emphysema_llp.bagging import (
     ScoredRegion,
-    gather,
     histograms,
     make_bags,
     scored_regions,
     subject_numbers,
 )
+from emphysema_llp.bags import Bags
+from emphysema_llp.comparisons import MODEL, agreement_rows, calibrated_density
+from emphysema_llp.evaluation_report import write_evaluation_report
+from emphysema_llp.gallery import gallery
+from emphysema_llp.model import Model
+from emphysema_llp.settings import Recipe, choose_settings
+from emphysema_llp.training import fit_model
+from emphysema_llp.training_set import FEWEST_SUBJECTS, FOLDS, Scored, gather
 from emphysema_llp.uncertainty import extent_columns
 
 AGREEMENT, DISAGREEMENTS = "agreement.csv", "disagreements.csv"
@@ -47,21 +44,19 @@ class _Study:
     regions: Sequence[ScoredRegion]
     bags: Bags
     folds: Array
-    settings: Settings
-    rule: str
-    seed: int
+    recipe: Recipe
 
     def held_out(self, most_subjects: int, progress: Progress) -> tuple[Array, list[Model]]:
         """Each region's extent from a model that never saw its subject, and the folds' models."""
         extents, models = np.empty(len(self.regions)), []
         subjects, count = subject_numbers(self.scored), self.folds.max() + 1
         for fold in range(count):
-            rng = np.random.default_rng([self.seed, fold])
+            rng = np.random.default_rng([self.recipe.seed, fold])
             chosen = rng.permutation(np.unique(self.bags.subjects[self.folds != fold]))
             scans = np.flatnonzero(np.isin(subjects, chosen[:most_subjects])).tolist()
             step = part(progress, fold / count, (fold + 1) / count)
             training = [self.scored[scan] for scan in scans]
-            models.append(fit_model(training, self.settings, self.rule, self.seed, step))
+            models.append(fit_model(training, self.recipe, step))
             rows = np.flatnonzero(self.folds == fold).tolist()
             extents[rows] = self._extents(models[-1], [self.regions[row] for row in rows])
         return extents, models
@@ -69,7 +64,7 @@ class _Study:
     def _extents(self, model: Model, regions: Sequence[ScoredRegion]) -> list[float]:
         samples = {each.scan: self.scored[each.scan][1] for each in regions}
         answers = {
-            scan: model.probability(histograms([sample], model.binning), sample.parts)
+            scan: model.probability(histograms([sample.sketches], model.edges), sample.parts)
             for scan, sample in samples.items()
         }
         return [float(samples[r.scan].weights(r.region) @ answers[r.scan]) for r in regions]
@@ -93,22 +88,14 @@ def evaluate(
     progress: Progress = silent,
 ) -> Outcome:
     """Write how well held-out extents agree with the raters into the folder `out`."""
-    out, settings = Path(out), choose_settings(preset, learner)
-    scored, failures = gather(
-        cohort,
-        [out / name for name in (AGREEMENT, DISAGREEMENTS, TABLE, REPORT)],
-        settings,
-        regions,
-        scale=scale,
-        series=series,
-        seed=seed,
-        scheduler=scheduler,
-        progress=part(progress, 0, 0.4),
-    )
+    out, recipe = Path(out), Recipe(choose_settings(preset, learner), regions, seed)
+    outputs = [out / name for name in (AGREEMENT, DISAGREEMENTS, TABLE, REPORT)]
+    sampling = part(progress, 0, 0.4)
+    scored, failures = gather(cohort, outputs, recipe, scale, series, scheduler, sampling)
     rated = scored_regions(scored)
     bags = make_bags(scored, rated)
     folds = bags.folds(FOLDS, np.random.default_rng(seed))
-    study = _Study(scored, rated, bags, folds, settings, regions, seed)
+    study = _Study(scored, rated, bags, folds, recipe)
     extents, models = study.held_out(len(scored), part(progress, 0.4, 0.7))
     methods = {MODEL: extents} | {name: study.calibrated(c) for name, c in DENSITOMETRY.items()}
     curve = _learning_curve(study, extents, models, part(progress, 0.7, 0.97))

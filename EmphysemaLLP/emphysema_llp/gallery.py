@@ -23,11 +23,12 @@ from emphysema_core.survey_report import (
     region_title,
     simulated_notice,
 )
+from emphysema_llp.bagging import histograms
 from emphysema_llp.learner import Learner
 from emphysema_llp.model import POOLED, Model, load_model, other_geometry
 from emphysema_llp.responses import response_names
 from emphysema_llp.sampling import Sample, sample_case
-from emphysema_llp.training_set import histograms
+from emphysema_llp.settings import Recipe
 
 MOST_SCANS = 60
 PATCHES_PER_KIND = 10
@@ -48,7 +49,7 @@ def explain(
     cases = read_cases(input, lungs, series, scored=False)
     protect_inputs([report], [model, input], cases)
     settings, origin = replace(trained.settings, perturbed_copies=False), trained.origin
-    job = partial(sample_case, settings, "volume", origin.seed)
+    job = partial(sample_case, Recipe(settings, "volume", origin.seed), trained.usual)
     sampled, failures = run_jobs(job, _some(cases), progress)
     samples = [sample for _, sample in sampled if sample.planar == origin.planar]
     failures += [
@@ -72,7 +73,7 @@ def explain(
 def gallery(model: Model, samples: Sequence[Sample]) -> Html:
     """The pooled learner in full, and those of single zones folded away."""
     samples = _some(samples)
-    patches = histograms(samples, model.binning)
+    patches = histograms([sample.sketches for sample in samples], model.edges)
     thumbnails = np.concatenate([sample.thumbnails for sample in samples])
     texture = model.settings.texture
     names = [

@@ -18,12 +18,15 @@ class Learner(ABC):
     """Learns which patches are emphysema from the extents of bags of them.
 
     Patches are cumulative histograms, shaped (patches, responses, bins - 1). A learner is a
-    dataclass of its parameters, `seed` among them. `fitted` names the arrays that `fit` sets, which
+    dataclass of its parameters. `fitted` names the arrays that `fit` sets, which
     are all that a model file keeps; `losses_`, the course of the training loss, is one. `fit` also
     sets `held_out_`: each bag's extent from a fit without its subject, or NaN where there was none.
+    Perturbed copies are made only for a learner that `uses_twins`.
     """
 
     fitted: ClassVar[tuple[str, ...]]
+    uses_twins: ClassVar[bool] = False
+    seed: int = field(default=0, kw_only=True)
 
     if TYPE_CHECKING:
         losses_: Array = field(init=False)

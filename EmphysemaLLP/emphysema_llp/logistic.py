@@ -41,9 +41,9 @@ class BagLogistic(Learner):
     balance: float = 0.5
     iterations: int = 100
     folds: int = 5
-    seed: int = 0
 
     fitted = ("coefficients_", "intercept_", "spread_", "losses_")
+    uses_twins = True
 
     def fit(self, patches: Array, bags: Bags, progress: Progress = silent) -> Self:
         patches, bags = bags.compact(patches)

@@ -1,22 +1,22 @@
 """A trained model, and its file."""
 
-import pkgutil
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from emphysema_core.air import TRUE_AIR_HU
 from emphysema_core.arrays import Array
-from emphysema_core.model_file import read_model, refusing_damage, write_model
+from emphysema_core.model_file import Kind, read_model, refusing_damage, write_model
 from emphysema_core.regions import ZONES
 from emphysema_core.rules import RULES
+from emphysema_llp.calibration import Calibration
 from emphysema_llp.learner import Learner
 from emphysema_llp.responses import response_names
-from emphysema_llp.settings import LEARNERS, PRESETS, Settings, TextureSettings
+from emphysema_llp.settings import PRESETS, Settings, TextureSettings, learner_class
+from emphysema_llp.upgrades import UPGRADES
 
-KIND = "EmphysemaLLP"
+KIND = Kind("EmphysemaLLP", UPGRADES)
 POOLED = "pooled"
 
 
@@ -37,53 +37,28 @@ class Origin:
 
 
 @dataclass(frozen=True, eq=False)
-class Binning:
-    """Histogram edges (responses, bins - 1), for a scan on which air reads -1000 HU.
-
-    `usual_air_hu` is the level of the training scans, and NaN if they were not calibrated.
-    """
-
-    edges: Array
-    usual_air_hu: float
-    planar: bool
-
-    def edges_for(self, air_hu: float) -> Array:
-        """The edges on a scan with this air level. One that shows no air gets the usual level."""
-        if np.isnan(self.usual_air_hu):
-            return self.edges
-        offset = (self.usual_air_hu if np.isnan(air_hu) else air_hu) - TRUE_AIR_HU
-        return np.asarray(self.edges + offset * blur_rows(self.edges, self.planar), np.float32)
-
-
-def blur_rows(edges: Array, planar: bool) -> Array:
-    """A column that is true for the blurs, the only responses that an offset in HU moves."""
-    return np.asarray(np.arange(len(edges))[:, None] % len(response_names(planar)) == 0)
-
-
-@dataclass(frozen=True, eq=False)
 class Model:
     """`learners` has `POOLED`, and the zones that have a learner of their own.
 
     `margin` is the half-width of the intervals in `uncertainty`. `signatures` and `usual_distance`
     describe the training scans to `novelty`. NaN stands for what too few subjects could not give.
-    `usual_blur_mm2` stands in for scans whose lungs show no edge.
+    `edges` are those of the histograms, shaped (responses, bins - 1).
     """
 
     settings: Settings
     origin: Origin
-    binning: Binning
+    usual: Calibration
+    edges: Array
     learners: dict[str, Learner]
     margin: float
     signatures: Array
     usual_distance: float
-    usual_blur_mm2: float
 
     @property
     def record(self) -> dict[str, object]:
         """What results say of the model that made them."""
-        presets = (n for n, s in PRESETS.items() if replace(self.settings, learner=s.learner) == s)
         return {
-            "preset": next(presets, "other"),
+            "preset": self.settings.preset,
             "learner": self.settings.learner,
             "seed": self.origin.seed,
             "simulated_model": "yes" if self.origin.simulated else "no",
@@ -103,11 +78,6 @@ def other_geometry(planar: bool) -> str:
     return "is a volume, not single slices" if planar else "is single slices, not a volume"
 
 
-def new_learner(name: str, **parameters: Any) -> Learner:
-    learner: Learner = pkgutil.resolve_name(LEARNERS[name])(**parameters)
-    return learner
-
-
 def save_model(path: Path, model: Model) -> None:
     header = {
         "settings": asdict(model.settings),
@@ -115,11 +85,11 @@ def save_model(path: Path, model: Model) -> None:
         "learners": {name: learner.get_params() for name, learner in model.learners.items()},
     }
     arrays = {
-        "edges": model.binning.edges,
-        "usual_air_hu": np.array(model.binning.usual_air_hu),
+        "edges": model.edges,
+        "usual_air_hu": np.array(model.usual.air_hu),
         "margin": np.array(model.margin),
         "signatures": model.signatures,
-        "usual_blur_mm2": np.array(model.usual_blur_mm2),
+        "usual_blur_mm2": np.array(model.usual.blur_mm2),
         "usual_distance": np.array(model.usual_distance),
     }
     for name, learner in model.learners.items():
@@ -138,18 +108,18 @@ def load_model(path: Path) -> Model:
         origin = Origin(**header["origin"])
         learners = {}
         for name, parameters in header["learners"].items():
-            learners[name] = learner = new_learner(settings.learner, **parameters)
+            learners[name] = learner = learner_class(settings.learner)(**parameters)
             for key in learner.fitted:
                 setattr(learner, key, arrays[f"{name}/{key}"])
         model = Model(
             settings,
             origin,
-            Binning(arrays["edges"], float(arrays["usual_air_hu"]), origin.planar),
+            Calibration(float(arrays["usual_air_hu"]), float(arrays["usual_blur_mm2"])),
+            arrays["edges"],
             learners,
             float(arrays["margin"]),
             arrays["signatures"],
             float(arrays["usual_distance"]),
-            float(arrays["usual_blur_mm2"]),
         )
         _check(model)
     return model
@@ -162,12 +132,13 @@ def _check(model: Model) -> None:
     shape = responses, settings.bins - 1
     trial = model.probability(np.full((6, *shape), 0.5, np.float32), np.arange(1, 7))
     if not (
-        all(type(n) is int and 0 <= n < 2**31 for n in (origin.seed, origin.scans))
+        settings.preset in PRESETS
+        and all(type(n) is int and 0 <= n < 2**31 for n in (origin.seed, origin.scans))
         and type(settings.patches_per_zone) is int
         and 0 < settings.patches_per_zone <= 10_000
-        and model.binning.edges.shape == shape
-        and np.isfinite(model.binning.edges).all()
-        and abs(model.usual_blur_mm2) <= 2
+        and model.edges.shape == shape
+        and np.isfinite(model.edges).all()
+        and abs(model.usual.blur_mm2) <= 2
         and model.signatures.ndim == 3
         and model.signatures.shape[2] == responses
         and np.isfinite(model.signatures).all()

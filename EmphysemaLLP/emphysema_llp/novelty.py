@@ -6,6 +6,8 @@ import threading
 import numpy as np
 
 from emphysema_core.arrays import Array
+from emphysema_llp.responses import response_names
+from emphysema_llp.settings import TextureSettings
 
 PATCHES_PER_SIGNATURE = 48
 MOST_SIGNATURES = 64
@@ -13,11 +15,18 @@ MOST_SIGNATURES = 64
 ALLOWANCE = 1.25
 
 
-def signature(patches: Array, shares: Array) -> Array:
+def signature(patches: Array, shares: Array, settings: TextureSettings, planar: bool) -> Array:
     """Patches spread evenly over the lungs, each as its mean rank (0 to 1) in every response."""
     ends = np.cumsum(shares)
     places = (np.arange(PATCHES_PER_SIGNATURE) + 0.5) / PATCHES_PER_SIGNATURE
-    return np.asarray(1 - patches[np.searchsorted(ends, places * ends[-1])].mean(axis=2))
+    ranks = 1 - patches[np.searchsorted(ends, places * ends[-1])].mean(axis=2)
+    if settings.log_offset_hu:
+        # Derivatives of a logarithm are blind to expiration, so the blurs count as much as they.
+        count = len(response_names(planar))
+        ranks *= (
+            np.resize([count - 1, *[1] * (count - 1)], ranks.shape[1]) * count / (2 * count - 2)
+        )
+    return np.asarray(ranks)
 
 
 def prepare() -> None:

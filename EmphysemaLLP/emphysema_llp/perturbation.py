@@ -47,6 +47,6 @@ def other_scanners(slices: int, gap_mm: float, rng: np.random.Generator) -> list
     return [
         Scanner(draw(0.5, 2.0), draw(0.7, 1.8)),
         Scanner(-1, draw(0.5, 1.1)),
-        Scanner(draw(0, 1), draw(0.6, 1.2), noise_hu=draw(20, 60)),
+        Scanner(draw(-0.5, 0.5), draw(0.6, 1.2), noise_hu=draw(20, 60)),
         Scanner(offset_hu=draw(-8, 8), merged_slices=merged),
     ]

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from emphysema_core import page
-from emphysema_core.air import air_hu
 from emphysema_core.arrays import Array
 from emphysema_core.chest import Chest
 from emphysema_core.colours import EMPHYSEMA, SKY
@@ -22,7 +21,7 @@ from emphysema_llp import novelty
 from emphysema_llp.lattice import Lattice
 from emphysema_llp.learner import THRESHOLD
 from emphysema_llp.model import Model, load_model, other_geometry
-from emphysema_llp.sampling import chest_texture, draw_patches, sample_parts
+from emphysema_llp.sampling import chest_texture, draw_patches, measure_calibration, sample_parts
 from emphysema_llp.uncertainty import COVERAGE, EXTENT_COLUMNS, extent_columns
 
 # In these steps the map's file is a fifth of the size, and is written that much sooner.
@@ -93,14 +92,15 @@ def find_emphysema(
         kind = other_geometry(model.origin.planar)
         raise InputError(f"it {kind} as in training. Use a model trained on such scans.")
     progress(0, "Filtering the lungs")
-    texture = chest_texture(chest, model.settings.texture, model.usual_blur_mm2)
+    settings = model.settings.texture
+    calibration = measure_calibration(chest, settings).filled_from(model.usual)
+    texture = chest_texture(chest, settings, calibration)
     lattice = texture.lattice
     progress(0.3, "Classifying patches")
-    edges = model.binning.edges_for(air_hu(scan, lungs))
-    patches = texture.histograms(np.arange(len(lattice.cells)), edges)
+    patches = texture.histograms(np.arange(len(lattice.cells)), model.edges)
     parts = sample_parts(chest, lattice)
     by_patch = model.probability(patches, parts.max(axis=0))
-    signature = novelty.signature(patches, lattice.inside.sum(axis=0))
+    signature = novelty.signature(patches, lattice.inside.sum(axis=0), settings, scan.planar)
     del texture, patches
     progress(0.7, "Making the maps")
     probability = lattice.to_voxels(by_patch)

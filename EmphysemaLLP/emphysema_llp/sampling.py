@@ -13,10 +13,11 @@ from emphysema_core.chest import Chest, open_chest
 from emphysema_core.density import COLUMNS, densitometry
 from emphysema_core.progress import Progress
 from emphysema_core.regions import REGION_PARTS, REGIONS, ZONES, part_labels
+from emphysema_llp.calibration import Calibration
 from emphysema_llp.lattice import Lattice
 from emphysema_llp.perturbation import other_scanners
-from emphysema_llp.settings import Settings, TextureSettings
-from emphysema_llp.sharpness import COMMON_BLUR_MM2
+from emphysema_llp.settings import Recipe, TextureSettings
+from emphysema_llp.sharpness import edge_blur_mm2
 from emphysema_llp.texture import Texture
 
 THUMBNAIL_PIXELS = 24
@@ -27,7 +28,8 @@ class Sample:
     """A scan's sampled patches, with each one's label of `part_labels` and share of the lungs.
 
     `twins` are the same patches in the perturbed `copies` of the scan, if there are any. `density`
-    is shaped (`REGIONS`, `COLUMNS`). `thumbnails` are the patches' central slices.
+    is shaped (`REGIONS`, `COLUMNS`). `thumbnails` are the patches' central slices. `measured`
+    holds the `Calibration` that the scan showed.
     """
 
     sketches: Array
@@ -37,8 +39,7 @@ class Sample:
     shares: Array
     thumbnails: Array
     density: Array
-    air_hu: Array
-    blur_mm2: Array
+    measured: Array
     planar: Array
 
     def weights(self, region: str) -> Array:
@@ -50,12 +51,22 @@ class Sample:
         return float(self.density[REGIONS.index(region), COLUMNS.index(column)])
 
 
-def chest_texture(
-    chest: Chest, settings: TextureSettings, usual_blur_mm2: float = COMMON_BLUR_MM2
-) -> Texture:
-    scan, lungs = chest.scan, chest.lungs
-    hu, lung = scan.hu[lungs.box], lungs.sides > 0
-    return Texture(hu, lung, scan.grid.spacing_mm, scan.planar, settings, usual_blur_mm2)
+def measure_calibration(chest: Chest, settings: TextureSettings) -> Calibration:
+    """What the scan shows, of what `settings` correct for."""
+    air = air_hu(chest.scan, chest.lungs) if settings.calibrate_on_air else np.nan
+    return Calibration(air, _blur_mm2(*_lung_arrays(chest), settings))
+
+
+def chest_texture(chest: Chest, settings: TextureSettings, calibration: Calibration) -> Texture:
+    return Texture(*_lung_arrays(chest), chest.scan.planar, settings, calibration)
+
+
+def _lung_arrays(chest: Chest) -> tuple[Array, Array, Array]:
+    return chest.scan.hu[chest.lungs.box], chest.lungs.sides > 0, chest.scan.grid.spacing_mm
+
+
+def _blur_mm2(hu: Array, lung: Array, spacing_mm: Array, settings: TextureSettings) -> float:
+    return edge_blur_mm2(hu, lung, spacing_mm) if settings.match_kernel else np.nan
 
 
 def sample_parts(chest: Chest, lattice: Lattice) -> Array:
@@ -83,28 +94,29 @@ def draw_patches(parts: Array, per_zone: int, seed: int) -> tuple[Array, Array, 
     return cells, labels, shares
 
 
-def sample_case(settings: Settings, rule: str, seed: int, case: Case, progress: Progress) -> Sample:
+def sample_case(recipe: Recipe, usual: Calibration, case: Case, progress: Progress) -> Sample:
     """The case's sample, from the cache if its files have been sampled in this way before."""
-    way = settings.texture, settings.patches_per_zone, settings.perturbed_copies, rule, seed
-    work = partial(_sample, settings, rule, seed, case, progress)
-    return Sample(**cached(case, f"sample {way}", work))
+    settings = recipe.settings
+    way = settings.texture, settings.patches_per_zone, settings.perturbed_copies, usual
+    work = partial(_sample, recipe, usual, case, progress)
+    return Sample(**cached(case, f"sample {way} {recipe.rule} {recipe.seed}", work))
 
 
-def _sample(
-    settings: Settings, rule: str, seed: int, case: Case, progress: Progress
-) -> dict[str, Array]:
-    chest = open_chest(case, rule)
+def _sample(recipe: Recipe, usual: Calibration, case: Case, progress: Progress) -> dict[str, Array]:
+    chest, settings = open_chest(case, recipe.rule), recipe.settings
     progress(0.4, "Sampling patches")
-    texture = chest_texture(chest, settings.texture)
+    measured = measure_calibration(chest, settings.texture)
+    calibration = measured.filled_from(usual)
+    texture = chest_texture(chest, settings.texture, calibration)
     lattice = texture.lattice
     cells, parts, shares = draw_patches(
-        sample_parts(chest, lattice), settings.patches_per_zone, seed
+        sample_parts(chest, lattice), settings.patches_per_zone, recipe.seed
     )
-    sketches, blur_mm2 = texture.sketches(cells), texture.blur_mm2
+    sketches = texture.sketches(cells)
     del texture
     twins, copies = sketches[:0], parts[:0]
     if settings.perturbed_copies:
-        twins, copies = _twins(chest, settings.texture, seed, lattice.cells[cells], progress)
+        twins, copies = _twins(chest, recipe, calibration, lattice.cells[cells], progress)
     figures = densitometry(chest.scan, chest.lungs, chest.zones)
     sample = Sample(
         sketches=sketches,
@@ -114,27 +126,28 @@ def _sample(
         shares=shares,
         thumbnails=_thumbnails(chest, lattice.centres(cells), settings.texture.patch_mm),
         density=np.array([list(figures[region].values()) for region in REGIONS], float),
-        air_hu=np.array(air_hu(chest.scan, chest.lungs)),
-        blur_mm2=np.array(blur_mm2),
+        measured=np.array(measured),
         planar=np.array(chest.scan.planar),
     )
     return vars(sample)
 
 
 def _twins(
-    chest: Chest, settings: TextureSettings, seed: int, places: Array, progress: Progress
+    chest: Chest, recipe: Recipe, calibration: Calibration, places: Array, progress: Progress
 ) -> tuple[Array, Array]:
     """The patches at `places` take turns among the copies. Gives their sketches and copies."""
-    scan, lung = chest.scan, chest.lungs.sides > 0
-    hu, spacing_mm = scan.hu[chest.lungs.box], scan.grid.spacing_mm
+    hu, lung, spacing_mm = _lung_arrays(chest)
+    settings, planar = recipe.settings.texture, chest.scan.planar
     # The voxels join the seed, so that each scan meets other scanners, whatever its name.
-    rng = np.random.default_rng([seed, abs(int(hu[lung][::101].sum(dtype=int)))])
-    scanners = other_scanners(1 if scan.planar else len(hu), spacing_mm[0], rng)
+    rng = np.random.default_rng([recipe.seed, abs(int(hu[lung][::101].sum(dtype=int)))])
+    scanners = other_scanners(1 if planar else len(hu), spacing_mm[0], rng)
     copies = np.arange(len(places)) % len(scanners)
     sketches = []
     for copy, scanner in enumerate(scanners):
         progress(0.5 + 0.5 * copy / len(scanners), "Simulating other scanners")
-        texture = Texture(*scanner.rescan(hu, lung, spacing_mm, rng), scan.planar, settings)
+        arrays = scanner.rescan(hu, lung, spacing_mm, rng)
+        own = Calibration(np.nan, _blur_mm2(*arrays, settings)).filled_from(calibration)
+        texture = Texture(*arrays, planar, settings, own)
         sketches.append(texture.sketches(texture.lattice.nearest(places[copies == copy])))
     return np.concatenate(sketches)[np.argsort(np.argsort(copies, kind="stable"))], copies
 

@@ -1,8 +1,13 @@
 """Every setting of the method. A preset is a set of values, not a second implementation."""
 
+import pkgutil
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from emphysema_core.errors import InputError
+
+if TYPE_CHECKING:
+    from emphysema_llp.learner import Learner
 
 # Each is imported only when it is used.
 LEARNERS = {
@@ -13,19 +18,24 @@ LEARNERS = {
 
 @dataclass(frozen=True)
 class TextureSettings:
-    """All but the first two bring scans to a common resolution.
+    """All but the first two make scans alike, and 0 turns each of those off.
 
-    `match_kernel` blurs scans from sharp kernels until they match a soft one. The
-    lungs' outer `rim_mm` hardly counts, as sharp kernels darken it and masks differ on it.
+    `match_kernel` blurs scans from sharp kernels until they match a soft one. The lungs' outer
+    `rim_mm` hardly counts, as sharp kernels darken it and masks differ on it. Vessels are capped at
+    `most_tissue_hu` above air, so that they do not drown the holes. See `tissue` for the last two.
     """
 
-    scales_mm: tuple[float, ...] = (1.2, 2.4, 4.8)
-    patch_mm: float = 15.0
+    scales_mm: tuple[float, ...] = (0.8, 1.6, 3.2)
+    patch_mm: float = 21.0
+    calibrate_on_air: bool = True
     match_kernel: bool = True
-    rim_mm: float = 2.0
+    rim_mm: float = 1.0
     slice_blur_mm: float = 1.5
     finest_slice_mm: float = 5.0
-    finest_pixel_mm: float = 1.2
+    finest_pixel_mm: float = 1.0
+    most_tissue_hu: float = 400.0
+    log_offset_hu: float = 50.0
+    steepest_gravity_per_mm: float = 0.0035
 
     def __post_init__(self) -> None:
         widths = self.rim_mm, self.slice_blur_mm, self.finest_slice_mm, self.finest_pixel_mm
@@ -34,6 +44,8 @@ class TextureSettings:
             and all(0.3 <= scale <= 20 for scale in self.scales_mm)
             and 8 <= self.patch_mm <= 100
             and all(0 <= width <= 5 for width in widths)
+            and all(0 <= level <= 2000 for level in (self.most_tissue_hu, self.log_offset_hu))
+            and 0 <= self.steepest_gravity_per_mm <= 0.1
         ):
             raise ValueError(f"Out of range: {self}")
 
@@ -42,11 +54,11 @@ class TextureSettings:
 class Settings:
     """`perturbed_copies` of each training scan show the learner what a scanner can change."""
 
+    preset: str = "default"
     texture: TextureSettings = field(default_factory=TextureSettings)
-    bins: int = 12
+    bins: int = 8
     patches_per_zone: int = 50
     perturbed_copies: bool = True
-    calibrate_on_air: bool = True
     learner: str = "logistic"
     model_per_zone: bool = False
 
@@ -54,22 +66,40 @@ class Settings:
 PRESETS = {
     "default": Settings(),
     "paper": Settings(
+        "paper",
         TextureSettings(
             scales_mm=(1.2, 2.4, 4.8),
             patch_mm=21.0,
+            calibrate_on_air=False,
             match_kernel=False,
             rim_mm=0.0,
             slice_blur_mm=0.0,
             finest_slice_mm=0.0,
             finest_pixel_mm=0.0,
+            most_tissue_hu=0.0,
+            log_offset_hu=0.0,
+            steepest_gravity_per_mm=0.0,
         ),
         bins=25,
         perturbed_copies=False,
-        calibrate_on_air=False,
         learner="cms",
         model_per_zone=True,
     ),
 }
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that a model depends on besides its cohort. `rule` is that of the zones."""
+
+    settings: Settings
+    rule: str
+    seed: int
+
+
+def learner_class(name: str) -> type["Learner"]:
+    found: type[Learner] = pkgutil.resolve_name(LEARNERS[name])
+    return found
 
 
 def choose_settings(preset: str, learner: str | None = None) -> Settings:
@@ -77,4 +107,6 @@ def choose_settings(preset: str, learner: str | None = None) -> Settings:
     for name, known in ((preset, PRESETS), (learner, LEARNERS)):
         if name is not None and name not in known:
             raise InputError(f"{name!r} is not known. Choose from {', '.join(known)}.")
-    return replace(PRESETS[preset], learner=learner or PRESETS[preset].learner)
+    settings = replace(PRESETS[preset], learner=learner or PRESETS[preset].learner)
+    copies = settings.perturbed_copies and learner_class(settings.learner).uses_twins
+    return replace(settings, perturbed_copies=copies)

@@ -11,6 +11,7 @@ from scipy import special
 
 from emphysema_core.arrays import Array
 from emphysema_core.threads import in_threads
+from emphysema_llp.calibration import COMMON_BLUR_MM2
 
 SCALES_MM = (1.2, 2.4)
 SLICES = 8
@@ -19,8 +20,6 @@ FEWEST_PIXELS = 50
 # Where the pleura is oblique to the slice it looks softer, so the sharper edges tell the truth.
 SHARPER_QUANTILE = 0.75
 PLAUSIBLE_MM2 = (-1.0, 2.0)
-# The edge blur to which sharper scans are brought: that of a soft kernel.
-COMMON_BLUR_MM2 = 0.5
 # Real kernels differ more at the scales that we filter at than they do on an edge.
 KERNEL_GAIN = 1.75
 _NEIGHBOURS = np.ones((3, 3), np.uint8)

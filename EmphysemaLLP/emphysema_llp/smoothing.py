@@ -26,15 +26,20 @@ class AxisFilter:
     def count(self) -> int:
         return int(np.ceil(self.length / self.step)) + 4
 
+    @property
+    def voxels(self) -> Array:
+        """Where each sample lies."""
+        return np.asarray((np.arange(self.count) - 2) * self.step)
+
     def nearest(self, voxels: Array) -> Array:
         """The sample nearest to each voxel. It has a neighbour on both sides."""
         return np.asarray(np.rint(voxels / self.step).astype(np.intp) + 2)
 
     def bands(self) -> list[tuple[slice, slice, Array]]:
         """The non-zero blocks of the filter's matrix, as (samples, voxels, weights)."""
-        offsets = (np.arange(self.count)[:, None] - 2) * self.step - np.arange(self.length)
-        # The extra voxel keeps the ratio defined just outside the lungs on thick slices.
-        near = np.abs(offsets) <= REACH_SIGMAS * self.sigma + 1
+        offsets = self.voxels[:, None] - np.arange(self.length)
+        # The ratio must be defined at both neighbours of the sample nearest to any lung voxel.
+        near = np.abs(offsets) <= max(REACH_SIGMAS * self.sigma + 1, 1.5 * self.step)
         matrix = near * np.exp(-0.5 * np.minimum((offsets / max(self.sigma, 1e-3)) ** 2, 200))
         matrix[matrix < 1e-12] = 0
         bands = []

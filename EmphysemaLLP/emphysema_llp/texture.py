@@ -2,32 +2,46 @@
 
 from collections.abc import Callable
 from functools import reduce
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from emphysema_core.air import TRUE_AIR_HU
 from emphysema_core.arrays import Array
 from emphysema_core.threads import blocks, in_threads
 from emphysema_llp.blas import one_blas_thread
+from emphysema_llp.calibration import NOMINAL, Calibration
 from emphysema_llp.lattice import Lattice
 from emphysema_llp.responses import filter_responses, response_names
 from emphysema_llp.settings import TextureSettings
-from emphysema_llp.sharpness import COMMON_BLUR_MM2, edge_blur_mm2, to_common_blur
+from emphysema_llp.sharpness import to_common_blur
 from emphysema_llp.sketches import SKETCH_LEVELS
 from emphysema_llp.smoothing import AxisFilter, smooth_inside
+from emphysema_llp.tissue import gravity_slope, to_log_tissue
 
 # A Gaussian needs no finer grid than this many sigmas, so coarse scales cost little.
 STEP_SIGMAS = 0.65
 # Differences over a longer step blur by this variance per squared step, which the Gaussian omits.
 DIFFERENCE_BLUR = 0.13
 SAMPLES_PER_TASK = 1 << 15
+MOST_SAMPLES_FOR_GRAVITY = 50_000
+
+
+class _Scale(NamedTuple):
+    """A smoothed volume, its grid's steps, each row's depth, and the lattice's `offsets` in it."""
+
+    smooth: Array
+    step_mm: Array
+    depths_mm: Array
+    offsets: list[Array]
 
 
 class Texture:
     """The responses of one scan's lungs, ready to be summarised for any patches.
 
     `hu` and the boolean `lung` cover the lungs' bounding box. A patch is named by the index of its
-    central cell in `lattice.cells`. `usual_blur_mm2` serves lungs whose own cannot be measured.
+    central cell in `lattice.cells`.
     """
 
     def __init__(
@@ -37,29 +51,47 @@ class Texture:
         spacing_mm: Array,
         planar: bool,
         settings: TextureSettings,
-        usual_blur_mm2: float = COMMON_BLUR_MM2,
+        calibration: Calibration = NOMINAL,
     ) -> None:
-        self.blur_mm2 = np.nan
-        if settings.match_kernel:
-            self.blur_mm2 = edge_blur_mm2(hu, lung, spacing_mm)
-            blur_mm2 = usual_blur_mm2 if np.isnan(self.blur_mm2) else self.blur_mm2
-            hu = to_common_blur(hu, spacing_mm, blur_mm2)
         self.lattice = Lattice(lung, spacing_mm, planar, settings)
         self.response_count = len(settings.scales_mm) * len(response_names(planar))
-        self._scales = []
+        hu = to_common_blur(hu, spacing_mm, calibration.blur_mm2)
+        if settings.most_tissue_hu:
+            hu = np.minimum(hu, round(calibration.air_hu + settings.most_tissue_hu))
         certainty = _discount_rim(lung, np.rint(settings.rim_mm / spacing_mm[1:]).astype(int))
-        with one_blas_thread():
-            for scale_mm in settings.scales_mm:
-                filters = _filters(hu.shape, spacing_mm, planar, scale_mm, settings)
+        self._scales: list[_Scale] = []
+        for scale_mm in settings.scales_mm:
+            filters = _filters(hu.shape, spacing_mm, planar, scale_mm, settings)
+            with one_blas_thread():
                 smooth = smooth_inside(hu, certainty, filters)
-                strides = np.array(smooth.strides) // smooth.itemsize
-                offsets = [
-                    axis.nearest(voxels) * stride
-                    for axis, voxels, stride in zip(
-                        filters, self.lattice.samples, strides, strict=True
-                    )
-                ]
-                self._scales.append((smooth, spacing_mm * [f.step for f in filters], offsets))
+            if settings.log_offset_hu:
+                to_log_tissue(smooth, calibration.air_hu, settings.log_offset_hu)
+            else:
+                smooth -= np.float32(calibration.air_hu - TRUE_AIR_HU)
+            self._scales.append(self._scale(smooth, filters, spacing_mm))
+        if settings.steepest_gravity_per_mm:
+            self._level(settings.steepest_gravity_per_mm)
+
+    def _scale(self, smooth: Array, filters: list[AxisFilter], spacing_mm: Array) -> _Scale:
+        strides = np.array(smooth.strides) // smooth.itemsize
+        offsets = [
+            axis.nearest(voxels) * stride
+            for axis, voxels, stride in zip(filters, self.lattice.samples, strides, strict=True)
+        ]
+        step_mm = spacing_mm * [axis.step for axis in filters]
+        return _Scale(smooth, step_mm, filters[1].voxels * spacing_mm[1], offsets)
+
+    def _level(self, steepest_per_mm: float) -> None:
+        """Take gravity's slope, as the middle scale shows it, out of every scale."""
+        smooth, _, depths_mm, offsets = self._scales[len(self._scales) // 2]
+        cells = np.arange(len(self.lattice.cells))
+        at = self.lattice.flat_samples(cells, offsets).T[self.lattice.inside.T]
+        at = at[:: 1 + len(at) // MOST_SAMPLES_FOR_GRAVITY]
+        depths_mm = depths_mm[np.unravel_index(at, smooth.shape)[1]]
+        slope = gravity_slope(smooth.take(at), depths_mm, steepest_per_mm)
+        for scale in self._scales:
+            rise = slope * (scale.depths_mm - depths_mm.mean())
+            np.subtract(scale.smooth, rise.astype(np.float32)[:, None], out=scale.smooth)
 
     def responses(self, cells: Array) -> Array:
         """Shape (responses, samples in a cell, cells); infinite where a sample is not lung."""
@@ -68,7 +100,7 @@ class Texture:
                 filter_responses(
                     smooth, step_mm, self.lattice.flat_samples(cells, offsets), self.lattice.planar
                 )
-                for smooth, step_mm, offsets in self._scales
+                for smooth, step_mm, _, offsets in self._scales
             ]
         )
         values += np.where(self.lattice.inside[:, cells], np.float32(0), np.float32(np.inf))

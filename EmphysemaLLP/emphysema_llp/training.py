@@ -1,6 +1,6 @@
 """From a scored cohort to a model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,21 +10,14 @@ from emphysema_core.errors import InputError
 from emphysema_core.progress import Progress, part, silent
 from emphysema_core.regions import ZONES
 from emphysema_core.survey import Outcome
+from emphysema_core.tables import is_simulated
 from emphysema_llp import novelty
+from emphysema_llp.bagging import fit_edges, histograms, make_bags, scored_regions, subject_numbers
 from emphysema_llp.bags import Twins
-from emphysema_llp.model import POOLED, Model, Origin, new_learner, save_model
-from emphysema_llp.settings import Settings, choose_settings
-from emphysema_llp.sharpness import COMMON_BLUR_MM2
-from emphysema_llp.training_set import (
-    FEWEST_SUBJECTS,
-    Scored,
-    fit_binning,
-    gather,
-    histograms,
-    make_bags,
-    scored_regions,
-    subject_numbers,
-)
+from emphysema_llp.calibration import usual_calibration
+from emphysema_llp.model import POOLED, Model, Origin, save_model
+from emphysema_llp.settings import Recipe, choose_settings, learner_class
+from emphysema_llp.training_set import FEWEST_SUBJECTS, Scored, gather
 from emphysema_llp.uncertainty import conformal_margin
 
 
@@ -42,34 +35,24 @@ def train(
     progress: Progress = silent,
 ) -> Outcome:
     """Learn from the scores of a cohort table, and write the model to the file `out`."""
-    settings = choose_settings(preset, learner)
+    recipe = Recipe(choose_settings(preset, learner), regions, seed)
     if Path(out).is_dir():
         raise InputError(f"{out} is a folder. Give the name of a file for the model.")
-    scored, failures = gather(
-        cohort,
-        [Path(out)],
-        settings,
-        regions,
-        scale=scale,
-        series=series,
-        seed=seed,
-        scheduler=scheduler,
-        progress=part(progress, 0, 0.7),
-    )
-    save_model(out, fit_model(scored, settings, regions, seed, part(progress, 0.7, 1)))
+    sampling = part(progress, 0, 0.7)
+    scored, failures = gather(cohort, [Path(out)], recipe, scale, series, scheduler, sampling)
+    save_model(out, fit_model(scored, recipe, part(progress, 0.7, 1)))
     return Outcome(len(scored), failures)
 
 
-def fit_model(
-    scored: Sequence[Scored], settings: Settings, rule: str, seed: int, progress: Progress = silent
-) -> Model:
+def fit_model(scored: Sequence[Scored], recipe: Recipe, progress: Progress = silent) -> Model:
     progress(0, "Making histograms")
+    settings, seed = recipe.settings, recipe.seed
     samples, regions = [sample for _, sample in scored], scored_regions(scored)
-    binning = fit_binning(samples, settings, seed)
-    patches, bags = histograms(samples, binning), make_bags(scored, regions)
+    edges, bags = fit_edges(samples, settings.bins, seed), make_bags(scored, regions)
+    patches = histograms([sample.sketches for sample in samples], edges)
     if settings.perturbed_copies:
-        copies = np.concatenate([sample.copies for sample in samples])
-        bags = replace(bags, twins=Twins(histograms(samples, binning, twins=True), copies))
+        twins = histograms([sample.twins for sample in samples], edges)
+        bags = replace(bags, twins=Twins(twins, np.concatenate([s.copies for s in samples])))
 
     names = np.array([each.region for each in regions])
     chosen = {POOLED: np.ones(len(bags), bool)}
@@ -81,27 +64,24 @@ def fit_model(
     learners, held_out = {}, np.empty(len(bags))
     for index, (name, own) in enumerate(chosen.items()):
         step = part(progress, index / len(chosen), (index + 1) / len(chosen))
-        learner = new_learner(settings.learner, seed=seed)
+        learner = learner_class(settings.learner)(seed=seed)
         learners[name] = learner.fit(patches, bags.select(own), step)
         held_out[own] = learner.held_out_
 
     starts = np.cumsum([len(sample.parts) for sample in samples])[:-1]
-    signatures = map(novelty.signature, np.split(patches, starts), (s.shares for s in samples))
+    planar = bool(samples[0].planar)
+    signatures = [
+        novelty.signature(own, sample.shares, settings.texture, planar)
+        for own, sample in zip(np.split(patches, starts), samples, strict=True)
+    ]
     subjects = subject_numbers(scored)
-    blurs = [sample.blur_mm2 for sample in samples if np.isfinite(sample.blur_mm2)]
     simulated = any(is_simulated(case.extra) for case, _ in scored)
     return Model(
         settings,
-        Origin(rule, binning.planar, simulated, len(scored), len(set(subjects)), seed),
-        binning,
+        Origin(recipe.rule, planar, simulated, len(scored), len(set(subjects)), seed),
+        usual_calibration([sample.measured for sample in samples]),
+        edges,
         learners,
         conformal_margin(held_out, bags.midpoints),
-        *novelty.training_range(np.array(list(signatures)), subjects),
-        float(np.median(blurs)) if blurs else COMMON_BLUR_MM2,
+        *novelty.training_range(np.array(signatures), subjects),
     )
-
-
-def is_simulated(columns: Mapping[str, str]) -> bool:
-    """Whether a cohort table's `simulated` column marks the row."""
-    marks = (text.casefold() for name, text in columns.items() if name.casefold() == "simulated")
-    return any(mark not in ("", "no", "false", "0") for mark in marks)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from emphysema_core.arrays import Array
-from emphysema_core.model_file import read_model, refusing_damage, write_model
+from emphysema_core.model_file import Kind, read_model, refusing_damage, write_model
 from emphysema_relearn.ensemble import SvmEnsemble
 from emphysema_relearn.histograms import patch_histograms
 from emphysema_relearn.learner import Learner
@@ -16,7 +16,7 @@ from emphysema_relearn.settings import MOST_CLASSES, MOST_ROIS, Settings
 from emphysema_relearn.views import MARGIN
 from emphysema_relearn.walls import with_walls
 
-KIND = "EmphysemaRelearn"
+KIND = Kind("EmphysemaRelearn")
 LEARNERS: dict[str, Callable[[], Learner]] = {"default": TextureLogistic, "paper": SvmEnsemble}
 
 

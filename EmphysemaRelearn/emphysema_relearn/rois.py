@@ -9,7 +9,7 @@ from pathlib import Path
 
 from emphysema_core.cohort import row_scan
 from emphysema_core.errors import InputError
-from emphysema_core.tables import Row, Table, path_cell, read_table, write_table
+from emphysema_core.tables import Row, Table, is_simulated, path_cell, read_table, write_table
 from emphysema_relearn.settings import DEFAULT_CLASSES, MOST_ROIS
 
 REQUIRED = ("ct", "r", "a", "s", "label")
@@ -39,7 +39,7 @@ class Roi:
 
     @property
     def simulated(self) -> bool:
-        return self.extra.get("simulated", "").casefold() == "yes"
+        return is_simulated(self.extra)
 
 
 def class_names(labels: Iterable[str]) -> list[str]:

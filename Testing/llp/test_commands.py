@@ -5,19 +5,28 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from scipy import ndimage
 
+from emphysema_core.progress import silent
 from emphysema_core.regions import REGIONS, ZONES
 from emphysema_core.tables import write_table
 from emphysema_llp import sampling, settings
 from emphysema_llp.agreement import icc
 from emphysema_llp.cms import ClusterModelSelection
 from emphysema_llp.model import describe_model, load_model
+from emphysema_llp.training_set import gather
 
 SCAN = "phantoms/phantom-07.nrrd"
 
 
 def voxels(path):
     return sitk.GetArrayFromImage(sitk.ReadImage(path))
+
+
+def like(image, array):
+    made = sitk.GetImageFromArray(array)
+    made.CopyInformation(image)
+    return made
 
 
 @pytest.fixture
@@ -110,7 +119,7 @@ def test_the_paper_preset_has_a_model_for_each_zone_with_emphysema(
     run("train", phantoms / "cohort.csv", *options, "--out", tmp_path / "new/paper.model")
     trained = load_model(tmp_path / "new/paper.model")
     assert {"pooled", "right_upper", "left_upper"} <= set(trained.learners)
-    assert trained.binning.edges.shape == (24, 24)
+    assert trained.edges.shape == (24, 24)
     run("predict", tmp_path / "new/paper.model", phantoms / "unseen.csv", "--out", tmp_path)
     table = rows(tmp_path / "regions.csv")
     assert {(row["zone_rule"], row["preset"]) for row in table} == {("height", "paper")}
@@ -160,7 +169,7 @@ def test_evaluate_compares_model_raters_and_densitometry(run, rows, cohort, tmp_
 def test_explain_shows_patches_and_weights(run, phantoms, model, tmp_path):
     run("explain", model, phantoms / SCAN, "--out", tmp_path)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "Probability 80 to 100%" in page and "Laplacian, 2.4 mm" in page
+    assert "Probability 80 to 100%" in page and "Laplacian, 1.6 mm" in page
     assert page.count("<img") >= 20
 
 
@@ -225,3 +234,23 @@ def test_light_modules_stay_light(module, absent):
     assert not absent & set(
         subprocess.check_output([sys.executable, "-c", program], text=True).split()
     )
+
+
+def test_a_training_scan_without_air_is_read_at_the_cohorts_level(cohort, tmp_path):
+    def sketches(name, offset):
+        table = []
+        for index, row in enumerate(cohort[:4]):
+            image = sitk.ReadImage(row["ct"])
+            image += offset
+            if index == 0:  # The air around the body is blanked, as some exports do.
+                body = np.array([ndimage.binary_fill_holes(x > -500) for x in voxels(row["ct"])])
+                image = sitk.Mask(image, like(image, body.astype(np.uint8)), -3024)
+            sitk.WriteImage(image, ct := tmp_path / f"{name}-{index}.nrrd")
+            table.append(row | {"ct": ct})
+        write_table(tmp_path / f"{name}.csv", table)
+        recipe = settings.Recipe(replace(settings.Settings(), perturbed_copies=False), "volume", 0)
+        scored = gather(tmp_path / f"{name}.csv", [], recipe, None, None, None, silent)[0]
+        assert [np.isnan(sample.measured[0]) for _, sample in scored] == [True, False, False, False]
+        return scored[0][1].sketches[:, 0].mean()
+
+    assert sketches("raised", 30) == pytest.approx(sketches("plain", 0), abs=0.02)

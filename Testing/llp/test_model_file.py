@@ -46,9 +46,12 @@ def holed_chest():
     return Chest(Scan.axial(hu, (3, 1.5, 1.5)), lungs, zones)
 
 
-@pytest.mark.parametrize(("name", "expected"), [("default", [89.7, 1.1]), ("paper", [95.6, 6.5])])
-def test_models_of_format_1_still_give_their_answers(name, expected):
-    model = load_model(FORMATS / f"llp-{name}-1.model")
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("default-1", [89.7, 1.1]), ("paper-1", [95.6, 6.5]), ("default-2", [99.4, 7.6])],
+)
+def test_models_of_every_format_still_give_their_answers(name, expected):
+    model = load_model(FORMATS / f"llp-{name}.model")
     figures = find_emphysema(model, False, holed_chest(), (1, 32), silent).figures
     found = [figures[zone]["extent_percent"] for zone in ("right_upper", "right_lower")]
     assert found == pytest.approx(expected, abs=0.5)
@@ -60,11 +63,19 @@ def test_what_is_saved_loads_equal_and_names_no_scan(model, tmp_path):
     assert b"phantom" not in model.read_bytes()
 
 
+def test_a_model_of_format_1_keeps_its_record_and_survives_saving(tmp_path):
+    for preset in ("default", "paper"):
+        old = load_model(FORMATS / f"llp-{preset}-1.model")
+        save_model(tmp_path / "new.model", old)
+        new = load_model(tmp_path / "new.model")
+        assert (new.settings, new.record["preset"]) == (old.settings, preset)
+
+
 def test_foreign_newer_and_pickled_models_are_refused(tmp_path):
     np.save(pickled := io.BytesIO(), np.array([print]), allow_pickle=True)
     for change, cause in [
         (with_header(kind="EmphysemaRelearn"), "a model of EmphysemaRelearn"),
-        (with_header(format_version=2), "newer format"),
+        (with_header(format_version=3), "newer format"),
         (lambda _: {"edges.npy": pickled.getvalue()}, "damaged"),
         (lambda old: {"edges.npy": old["signatures.npy"]}, "damaged"),
     ]:
@@ -89,7 +100,7 @@ def test_a_damaged_model_is_refused_or_works(tmp_path_factory, place, cut, noise
     with suppress(InputError):
         assert describe_model(path).rule == "volume"
     with suppress(InputError):
-        assert load_model(path).binning.edges.shape == (24, 11)
+        assert load_model(path).edges.shape == (24, 11)
 
 
 @settings(max_examples=150)

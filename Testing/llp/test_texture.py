@@ -11,6 +11,7 @@ from emphysema_core.air import air_hu
 from emphysema_core.lungs import Lungs
 from emphysema_core.phantom import make_phantom
 from emphysema_core.scan import Scan
+from emphysema_llp.calibration import NOMINAL
 from emphysema_llp.lattice import Lattice
 from emphysema_llp.perturbation import Scanner
 from emphysema_llp.responses import filter_responses
@@ -65,13 +66,13 @@ def test_smoothing_is_scipys_normalised_convolution():
     assert found[2:-2, 2:-2, 2:-2][lung] == pytest.approx(total[lung] / weight[lung], abs=0.05)
 
 
-@pytest.mark.parametrize("settings", [PAPER, DEFAULT])
-def test_what_lies_outside_the_lungs_leaves_an_even_lung_even(settings):
+@pytest.mark.parametrize(("settings", "level"), [(PAPER, -850), (DEFAULT, np.log(200))])
+def test_what_lies_outside_the_lungs_leaves_an_even_lung_even(settings, level):
     lung = ball()[1]
     hu = np.where(lung, -850, 40).astype(np.int16)
-    texture = Texture(hu, lung, SPACING, False, replace(settings, match_kernel=False))
+    texture = Texture(hu, lung, SPACING, False, settings)
     values = texture.responses(np.arange(len(texture.lattice.cells)))[:, texture.lattice.inside]
-    assert np.abs(values[::8] + 850).max() < 0.01
+    assert np.abs(values[::8] - level).max() < 0.01
     assert np.abs(np.delete(values, np.s_[::8], axis=0)).max() < 0.01
 
 
@@ -129,13 +130,16 @@ def test_matching_the_kernel_undoes_most_of_a_sharpening():
     plain = scan.hu[lungs.box], lungs.sides > 0, scan.grid.spacing_mm
     sharp = Scanner(1.5, 1.0).rescan(*plain, rng)
 
-    def change(settings):
-        one, other = (Texture(*each, True, settings) for each in (plain, sharp))
+    def change(blur_mm2):
+        one, other = (
+            Texture(*each, True, DEFAULT, NOMINAL._replace(blur_mm2=blur_mm2(*each)))
+            for each in (plain, sharp)
+        )
         patches = np.arange(0, len(one.lattice.cells), 100)
         edges = equal_frequency_edges(one.sketches(patches), 12, rng)
         return np.abs((one.histograms(patches, edges) - other.histograms(patches, edges)).mean(0))
 
-    assert change(DEFAULT).mean() < change(replace(DEFAULT, match_kernel=False)).mean() / 2
+    assert change(edge_blur_mm2).mean() < change(lambda *_: NOMINAL.blur_mm2).mean() / 2
 
 
 @pytest.mark.parametrize("padding", [-1024, -1009])
@@ -149,3 +153,41 @@ def test_air_is_read_in_front_of_the_chest_and_not_from_padding(padding):
     for start in (72, 102):  # Crops that begin in the chest wall, and in the lung before a vessel.
         crop = Scan.axial(hu[:, start:], (5, 1, 1)), Lungs.cropped(sides[:, start:])
         assert np.isnan(air_hu(*crop))
+
+
+def sloping_lung(slope_per_mm, breath=1.0):
+    """Responses of a lung whose tissue, offset included, grows by this much towards the back."""
+    depths_mm = 2.0 * np.arange(80)[:, None] - 79
+    holes = 1 - 0.3 * (np.indices((10, 80, 40)) % 5 == 0).all(axis=0)
+    hu = 200 * breath * holes * np.exp(slope_per_mm * depths_mm) - 1050
+    texture = Texture(hu, np.ones(hu.shape, bool), np.array([4.0, 2, 2]), False, DEFAULT)
+    inner = np.flatnonzero((texture.lattice.cells[:, 1] - 19) ** 2 < 12**2)
+    inner = inner[texture.lattice.inside[:, inner].all(axis=0)]
+    return texture.responses(inner).mean(axis=1), texture.lattice.cells[inner, 1] * 4.2
+
+
+@pytest.mark.parametrize(
+    ("slope", "left"), [(0, 0), (0.002, 0), (0.0035, 0), (0.006, 0.0025), (-0.002, -0.002)]
+)
+def test_gravity_is_levelled_but_a_slope_that_it_cannot_cause_stays(slope, left):
+    responses, depths_mm = sloping_lung(slope)
+    for blur in responses[::8]:
+        assert np.polyfit(depths_mm, blur, 1)[0] == pytest.approx(left, abs=1e-4)
+
+
+def test_a_deeper_breath_shifts_the_blurs_and_leaves_the_derivatives():
+    change = sloping_lung(0.002, breath=0.7)[0] - sloping_lung(0.002)[0]
+    assert change[::8] == pytest.approx(np.log(0.7), abs=1e-4)
+    assert np.abs(np.delete(change, np.s_[::8], axis=0)).max() < 1e-3
+
+
+@pytest.mark.parametrize("settings", [DEFAULT, replace(DEFAULT, log_offset_hu=0.0)])
+def test_responses_are_relative_to_air(settings):
+    hu, lung = ball()
+    plain, raised = (
+        Texture(hu + offset, lung, SPACING, False, settings, NOMINAL._replace(air_hu=offset - 1000))
+        for offset in (0, 75)
+    )
+    patches = np.arange(0, len(plain.lattice.cells), 50)
+    blurs = [texture.sketches(patches)[:, ::8] for texture in (plain, raised)]
+    assert blurs[1] == pytest.approx(blurs[0], abs=2e-3)
