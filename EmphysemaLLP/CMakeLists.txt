@@ -41,6 +41,7 @@ set(MODULE_PYTHON_SCRIPTS
   emphysema_core/process.py
   emphysema_core/progress.py
   emphysema_core/regions.py
+  emphysema_core/resampling.py
   emphysema_core/review.py
   emphysema_core/rules.py
   emphysema_core/scan.py

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from emphysema_core.threads import in_threads
 
 # An ending of our own, so that clearing a folder that the user named deletes nothing of theirs.
 ENDING = ".emphysema-cache"
+PACKAGES = ("emphysema_core", "emphysema_llp", "emphysema_relearn")
 
 
 def cache_folder() -> Path:
@@ -98,5 +100,7 @@ def _key(case: Case, settings: str) -> str:
 @cache
 def _code_version() -> list[str]:
     """The source counts too, since a checkout changes without a new version number."""
-    sources = sorted(Path(__file__).parents[1].glob("emphysema_*/*.py"))
+    found = filter(None, map(find_spec, PACKAGES))
+    folders = [Path(place) for spec in found for place in spec.submodule_search_locations or ()]
+    sources = (file for folder in folders for file in sorted(folder.rglob("*.py")))
     return [__version__, *map(digest, sources)]

@@ -46,7 +46,6 @@ SHARED_OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": ("UPPER", "LOWER"),
         "help": "cut the zones at these two S coordinates, in mm",
     },
-    "--preset": {"choices": ("default", "paper"), "help": "paper is the method as published"},
     "--seed": {"type": _seed, "metavar": "N", "help": "fixes every random choice (default: 0)"},
     "--scheduler": {"metavar": "ADDRESS", "help": "run the per-scan jobs on this Dask scheduler"},
 }

@@ -4,7 +4,7 @@ import numpy as np
 
 from emphysema_core.arrays import Array
 from emphysema_core.lungs import Lungs
-from emphysema_core.regions import part_labels
+from emphysema_core.regions import Tally
 from emphysema_core.scan import Scan
 
 COLUMNS = ("volume_ml", "mean_hu", "laa950_percent", "laa910_percent", "perc15_hu")
@@ -12,20 +12,11 @@ COLUMNS = ("volume_ml", "mean_hu", "laa950_percent", "laa910_percent", "perc15_h
 
 def densitometry(scan: Scan, lungs: Lungs, zones: Array) -> dict[str, dict[str, float | None]]:
     """`COLUMNS` for the nine regions and any lobes. A region without voxels has None in each."""
-    labels, parts = part_labels(lungs, zones)
-    inside = labels > 0
-    values = scan.hu[lungs.box][inside]
+    tally = Tally(lungs, zones)
+    values = scan.hu[lungs.box][tally.inside]
     hu = np.arange(int(values.min()), int(values.max()) + 1)
-    bins = labels[inside].astype(np.intp)
-    bins *= len(hu)
-    bins += values
-    bins -= hu[0]
-    rows = max(parts["both_lungs"]) + 1
-    histograms = np.bincount(bins, minlength=rows * len(hu)).reshape(rows, len(hu))
-    return {
-        region: _figures(hu, histograms[list(own)].sum(axis=0), scan.grid.voxel_ml)
-        for region, own in parts.items()
-    }
+    histograms = tally.count(np.subtract(values, hu[0], dtype=np.int32), len(hu))
+    return {region: _figures(hu, own, scan.grid.voxel_ml) for region, own in histograms.items()}
 
 
 def _figures(hu: Array, counts: Array, voxel_ml: float) -> dict[str, float | None]:

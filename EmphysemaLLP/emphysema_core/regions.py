@@ -13,7 +13,7 @@ REGIONS = (*ZONES, "right_lung", "left_lung", "both_lungs")
 
 # A lung is cut off if an end slice of the scan holds this share of its largest cross-section.
 CUT_OFF_SHARE = 0.3
-AERATED_BELOW_HU = -600
+LUNG_BELOW_HU = -600
 # A lung voxel is in one of the six zones, or else in the rest of its side.
 PARTS = len(ZONES) + UNKNOWN_SIDE
 REGION_PARTS: dict[str, tuple[int, ...]] = {
@@ -61,17 +61,14 @@ def is_cut_off(scan: Scan, lungs: Lungs, lung: Array) -> bool:
         beyond = lungs.box[0].start + end + step
         if areas[end] > CUT_OFF_SHARE * areas.max() and (
             not 0 <= beyond < len(scan.hu)
-            or np.median(scan.hu[beyond][lungs.box[1:]][lung[end]]) < AERATED_BELOW_HU
+            or np.median(scan.hu[beyond][lungs.box[1:]][lung[end]]) < LUNG_BELOW_HU
         ):
             return True
     return False
 
 
 def part_labels(lungs: Lungs, zones: Array) -> tuple[Array, dict[str, tuple[int, ...]]]:
-    """One label volume in `lungs.box`, and the labels that make up each region and given lobe.
-
-    Any figure for every region then takes one count by label. A region may have no voxels.
-    """
+    """One label volume in `lungs.box`, and the labels that make up each region and given lobe."""
     labels = lungs.sides + np.uint8(len(ZONES))
     np.copyto(labels, zones, where=zones > 0, casting="unsafe")
     parts = dict(REGION_PARTS)
@@ -83,6 +80,26 @@ def part_labels(lungs: Lungs, zones: Array) -> tuple[Array, dict[str, tuple[int,
             parts[name] = tuple(offset + part for part in REGION_PARTS["both_lungs"])
     labels *= lungs.sides > 0
     return labels, parts
+
+
+class Tally:
+    """Counts the lungs' voxels in every region and given lobe, in one pass for all of them."""
+
+    def __init__(self, lungs: Lungs, zones: Array) -> None:
+        labels, self._parts = part_labels(lungs, zones)
+        self.inside = labels > 0
+        self._labels = labels[self.inside]
+
+    def count(
+        self, bins: Array | int = 0, size: int = 1, weights: Array | None = None
+    ) -> dict[str, Array]:
+        """Each region's histogram of `bins`, which are below `size`, for the voxels `inside`."""
+        cells = self._labels.astype(np.intp)
+        cells *= size
+        cells += bins
+        rows = max(self._parts["both_lungs"]) + 1
+        counts = np.bincount(cells, weights, rows * size).reshape(rows, size)
+        return {region: counts[list(own)].sum(axis=0) for region, own in self._parts.items()}
 
 
 def _checked_levels(levels_mm: tuple[float, float] | None) -> Array:

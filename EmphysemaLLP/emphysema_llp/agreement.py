@@ -1,23 +1,11 @@
 """Measures of agreement between extents."""
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 import numpy as np
 from scipy import special
 
 from emphysema_core.arrays import Array
+from emphysema_core.resampling import CONFIDENCE, Estimate
 from emphysema_core.scores import INTERVALS, MIDPOINTS
-
-CONFIDENCE = 0.95
-
-
-class Estimate(NamedTuple):
-    """A figure and its 95% confidence interval. NaN where the data cannot give one."""
-
-    value: float
-    low: float = np.nan
-    high: float = np.nan
 
 
 def to_grades(extents: Array) -> Array:
@@ -47,15 +35,3 @@ def icc(ratings: Array) -> Estimate:
     factors = 1, 1 / special.fdtri(*freedom, tail), special.fdtri(*freedom[::-1], tail)
     scaled = between * np.array(factors)
     return Estimate(*((scaled - error) / (scaled + (raters - 1) * error)).tolist())
-
-
-def bootstrap(statistic: Callable[[Array], float], subjects: Array, draws: int = 500) -> Estimate:
-    """`statistic` of all rows, with its interval over redrawn subjects. It takes row indices."""
-    _, subject = np.unique(subjects, return_inverse=True)
-    rows, count = np.arange(len(subject)), subject.max() + 1
-    times = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), draws)
-    values = np.array([statistic(rows.repeat(own[subject])) for own in times])
-    values = values[np.isfinite(values)]
-    tails = (1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2
-    bounds = np.quantile(values, tails).tolist() if len(values) and count > 1 else []
-    return Estimate(statistic(rows), *bounds)

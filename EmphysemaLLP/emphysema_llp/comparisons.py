@@ -8,8 +8,9 @@ from sklearn.isotonic import IsotonicRegression
 
 from emphysema_core.arrays import Array
 from emphysema_core.regions import REGIONS
+from emphysema_core.resampling import Estimate, bootstrap
 from emphysema_core.survey import Row
-from emphysema_llp.agreement import Estimate, bootstrap, icc, to_midpoints
+from emphysema_llp.agreement import icc, to_midpoints
 from emphysema_llp.bagging import ScoredRegion
 from emphysema_llp.bags import Bags
 

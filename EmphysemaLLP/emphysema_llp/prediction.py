@@ -14,7 +14,7 @@ from emphysema_core.errors import InputError
 from emphysema_core.model_file import model_id
 from emphysema_core.pictures import Overlay, lung_pictures
 from emphysema_core.progress import Progress, part, silent
-from emphysema_core.regions import part_labels
+from emphysema_core.regions import Tally
 from emphysema_core.survey import REPORT, Analysis, Findings, Outcome, cases_to_survey, survey
 from emphysema_core.survey_report import write_survey_report
 from emphysema_llp import novelty
@@ -129,14 +129,9 @@ def find_emphysema(
 
 
 def _extents(chest: Chest, probability: Array) -> dict[str, float | None]:
-    labels, regions = part_labels(chest.lungs, chest.zones)
-    inside, count = labels > 0, max(regions["both_lungs"]) + 1
-    labels = labels[inside].astype(np.intp)
-    sums, sizes = np.bincount(labels, probability[inside], count), np.bincount(labels, None, count)
-    return {
-        region: float(sums[list(own)].sum() / size) if (size := sizes[list(own)].sum()) else None
-        for region, own in regions.items()
-    }
+    tally = Tally(chest.lungs, chest.zones)
+    sums, sizes = tally.count(weights=probability[tally.inside]), tally.count()
+    return {name: (sums[name] / size).item() if size else None for name, size in sizes.items()}
 
 
 def _bag_map(chest: Chest, lattice: Lattice, cells: Array, diseased: Array) -> Array:

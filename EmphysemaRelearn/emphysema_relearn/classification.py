@@ -14,7 +14,7 @@ from emphysema_core.jobs import Failure
 from emphysema_core.model_file import model_id
 from emphysema_core.pictures import Overlay, lung_pictures
 from emphysema_core.progress import Progress, part, silent
-from emphysema_core.regions import part_labels
+from emphysema_core.regions import Tally
 from emphysema_core.survey import REPORT, Analysis, Findings, Row, cases_to_survey, survey
 from emphysema_core.survey_report import write_survey_report
 from emphysema_core.tables import write_table
@@ -107,14 +107,11 @@ def _find(
 
 def _shares(chest: Chest, classes: list[str], maps: list[Array]) -> dict[str, Row]:
     """For each region, the percentage in each class, and where two maps differ."""
-    labels, parts = part_labels(chest.lungs, chest.zones)
-    inside = labels > 0
-    shape = max(parts["both_lungs"]) + 1, len(classes) + 1, len(classes) + 1
-    cells = np.ravel_multi_index((labels[inside], maps[0][inside], maps[-1][inside]), shape)
-    tally = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)[:, 1:, 1:]
+    tally, size = Tally(chest.lungs, chest.zones), len(classes) + 1
+    both = np.ravel_multi_index((maps[0][tally.inside], maps[-1][tally.inside]), (size, size))
     shares = {}
-    for region, own in parts.items():
-        pairs = tally[list(own)].sum(0)
+    for region, histogram in tally.count(both, size**2).items():
+        pairs = histogram.reshape(size, size)[1:, 1:]
         counts = dict(zip(map(share_column, classes), pairs.sum(1), strict=True))
         if len(maps) > 1:
             counts |= zip((share_column(c, True) for c in classes), pairs.sum(0), strict=True)

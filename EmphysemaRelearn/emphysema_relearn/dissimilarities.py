@@ -63,6 +63,7 @@ def kullback_leibler(pairs: Pairs) -> Array:
     return np.asarray((pairs.p * np.log(pairs.p)).sum(1)[:, None] - pairs.p @ np.log(pairs.q).T)
 
 
+# Stored models rely on this order, so a new one goes last.
 DISSIMILARITIES: dict[str, Callable[[Pairs], Array]] = {
     "Manhattan": manhattan,
     "Sørensen": sorensen,

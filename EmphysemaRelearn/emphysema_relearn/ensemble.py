@@ -1,7 +1,7 @@
 """The published learner: an untuned SVM for each dissimilarity, and their majority."""
 
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, islice
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -42,6 +42,7 @@ class SvmEnsemble:
     """Seven RBF machines, each on the rows of its own matrix. The first class wins ties."""
 
     views: ClassVar[tuple[View, ...]] = (PAPER_INTENSITY,)
+    learns_walls: ClassVar[bool] = False
 
     def fit(self, counts: Array, labels: Array) -> Self:
         self._fit_and_vote(counts, labels)
@@ -52,7 +53,7 @@ class SvmEnsemble:
         votes = np.zeros((len(counts), len(self.classes_)))
         for block in blocks(len(counts), ROWS_AT_ONCE):
             queries = matrices(counts[block], self.counts_)
-            for (_, rows), (vectors, duels, offsets) in zip(queries, self._machines, strict=True):
+            for (_, rows), (vectors, duels, offsets) in zip(queries, self._machines, strict=False):
                 votes[block] += self._vote(rbf_kernel(rows, vectors) @ duels + offsets)
         return votes / len(self._machines)
 
@@ -69,7 +70,8 @@ class SvmEnsemble:
     @cached_property
     def _machines(self) -> list[tuple[Array, Array, Array]]:
         """Each machine's support vectors, their weights and its offsets."""
-        every = (rows for _, rows in matrices(self.counts_, self.counts_))
+        # A stored model has none for a dissimilarity that was added after it was trained.
+        every = islice((rows for _, rows in matrices(self.counts_, self.counts_)), len(self.duels_))
         return [
             (rows[duels.any(axis=1)], duels[duels.any(axis=1)], offsets)
             for rows, duels, offsets in zip(every, self.duels_, self.offsets_, strict=True)

@@ -31,6 +31,7 @@ class TextureLogistic:
     """Linear in the square roots of the histograms, so a whole lung costs one matrix product."""
 
     views: ClassVar[tuple[View, ...]] = (INTENSITY, HOLES, PATTERNS)
+    learns_walls: ClassVar[bool] = True
 
     def fit(self, counts: Array, labels: Array) -> Self:
         self.classes_, own = np.unique(labels, return_inverse=True)

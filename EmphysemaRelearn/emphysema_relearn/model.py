@@ -1,6 +1,5 @@
 """A trained model: its learner, its classes, and the file that holds them."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -8,22 +7,19 @@ import numpy as np
 
 from emphysema_core.arrays import Array
 from emphysema_core.model_file import Kind, read_model, refusing_damage, write_model
-from emphysema_relearn.ensemble import SvmEnsemble
 from emphysema_relearn.histograms import patch_histograms
-from emphysema_relearn.learner import Learner
-from emphysema_relearn.logistic import TextureLogistic
+from emphysema_relearn.learner import Learner, new_learner
 from emphysema_relearn.settings import MOST_CLASSES, MOST_ROIS, Settings
 from emphysema_relearn.views import MARGIN
 from emphysema_relearn.walls import with_walls
 
 KIND = Kind("EmphysemaRelearn")
-LEARNERS: dict[str, Callable[[], Learner]] = {"default": TextureLogistic, "paper": SvmEnsemble}
 
 
 def fit_learner(preset: str, patches: Array, labels: Array) -> Learner:
     """The preset's learner, fitted to a stack of ROIs from `histograms.cut`."""
-    learner = LEARNERS[preset]()
-    if preset != "paper":
+    learner = new_learner(preset)
+    if learner.learns_walls:
         patches, labels = with_walls(patches, labels)
     return learner.fit(patch_histograms(patches, learner.views), labels)
 
@@ -58,7 +54,7 @@ def load_model(path: Path) -> Model:
     header, arrays = read_model(path, KIND)
     with refusing_damage(path):
         settings = Settings(**header["settings"])
-        learner = LEARNERS[settings.preset]()
+        learner = new_learner(settings.preset)
         vars(learner).update(_fitted(arrays))
         model = Model(settings, learner, dict(header["roi_counts"]), bool(header["simulated"]))
         _try_out(model, arrays)

@@ -5,7 +5,11 @@ from dataclasses import dataclass
 from emphysema_core.errors import InputError
 
 DEFAULT_CLASSES = ("normal", "mild", "moderate", "severe")
-PRESETS = ("default", "paper")
+# The learner of each preset, which is imported only when it is used.
+PRESETS = {
+    "default": "emphysema_relearn.logistic:TextureLogistic",
+    "paper": "emphysema_relearn.ensemble:SvmEnsemble",
+}
 SIZES_VOXELS = range(3, 102)
 MOST_CLASSES = 24
 MOST_ROIS = 10_000
@@ -26,5 +30,5 @@ class Settings:
                 f"An ROI is {SIZES_VOXELS[0]} to {SIZES_VOXELS[-1]} voxels wide, "
                 f"not {self.size_voxels}."
             )
-        if self.preset not in PRESETS:
+        if self.preset not in list(PRESETS):
             raise InputError(f"The presets are {' and '.join(PRESETS)}, not {self.preset!r}.")

@@ -11,7 +11,8 @@ from emphysema_core.cohort import protect_inputs
 from emphysema_core.progress import Progress, part, silent
 from emphysema_core.tables import write_table
 from emphysema_relearn.histograms import patch_histograms
-from emphysema_relearn.model import LEARNERS, Model, fit_learner
+from emphysema_relearn.learner import new_learner
+from emphysema_relearn.model import Model, fit_learner
 from emphysema_relearn.patches import check_distinct, learnable_classes, read_patches
 from emphysema_relearn.rois import RETAINED, Roi, by_scan, read_rois, roi_rows
 from emphysema_relearn.settings import Settings
@@ -39,7 +40,7 @@ class Examples:
 
     def conflicts(self, preset: str) -> list[int]:
         """The places of the doubtful ROIs, most doubtful first, without the retained ones."""
-        learner = LEARNERS[preset]()
+        learner = new_learner(preset)
         flagged = learner.conflicts(patch_histograms(self.patches, learner.views), self.labels)
         return [place for place in flagged.tolist() if self.rois[place].review != RETAINED]
 

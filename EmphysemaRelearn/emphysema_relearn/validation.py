@@ -7,6 +7,7 @@ import numpy as np
 
 from emphysema_core.arrays import Array
 from emphysema_core.progress import Progress
+from emphysema_core.resampling import bootstrap
 from emphysema_core.threads import in_threads
 from emphysema_relearn.dissimilarities import DISSIMILARITIES, matrices
 from emphysema_relearn.ensemble import fit_svm, rbf_kernel
@@ -112,12 +113,10 @@ def held_out_predictions(preset: str, training: Sample, test: Sample) -> Array:
 def gain_interval(before: Array, after: Array, subjects: Array, seed: int) -> tuple[float, float]:
     """The 95% interval, in points, of the gain from one array of hits to another.
 
-    Subjects are resampled whole, as their ROIs are alike. With too few of them it is NaN.
+    With too few subjects it is NaN.
     """
-    _, own, sizes = np.unique(subjects, return_inverse=True, return_counts=True)
-    if len(sizes) < FEWEST_TO_RESAMPLE:
+    if len(set(subjects)) < FEWEST_TO_RESAMPLE:
         return np.nan, np.nan
-    gains = np.bincount(own, after.astype(int) - before)
-    drawn = np.random.default_rng(seed).integers(len(sizes), size=(RESAMPLES, len(sizes)))
-    low, high = np.percentile(100 * gains[drawn].sum(1) / sizes[drawn].sum(1), (2.5, 97.5))
-    return float(low), float(high)
+    gains = 100 * (after.astype(int) - before)
+    _, low, high = bootstrap(lambda rows: float(gains[rows].mean()), subjects, RESAMPLES, seed)
+    return low, high

@@ -19,10 +19,11 @@ from emphysema_core.case import Case
 from emphysema_core.chest import open_chest
 from emphysema_core.lesions import VISIBLE_LOSS, add_lesions
 from emphysema_core.regions import ZONES
+from emphysema_core.resampling import bootstrap
 from emphysema_core.scores import INTERVALS
 from emphysema_core.tables import write_table
 from emphysema_core.volumes import read_scan
-from emphysema_llp.agreement import bootstrap, icc
+from emphysema_llp.agreement import icc
 
 KERNELS = ["Lung_Dx-A0001-sharp.nrrd", "Lung_Dx-A0001-soft.nrrd"]
 PATIENTS = {"0009": ["LIDC-IDRI-0009.nrrd"], "A0001": KERNELS}

@@ -148,3 +148,9 @@ def test_clearing_deletes_only_our_own_files(case):
     assert 8000 < cache.cache_bytes() < 9000
     cache.clear_cache()
     assert list(cache.cache_folder().iterdir()) == [own]
+
+
+def test_the_code_of_every_package_and_subpackage_is_in_the_key():
+    root = Path(cache.__file__).parents[2]
+    sources = root.glob("Emphysema*/emphysema_*/**/*.py")
+    assert {cache.digest(source) for source in sources} <= set(cache._code_version())

@@ -11,9 +11,10 @@ from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 from sklearn.metrics import roc_auc_score
 
+from emphysema_core.resampling import bootstrap
 from emphysema_core.scores import INTERVALS
 from emphysema_llp import novelty
-from emphysema_llp.agreement import bootstrap, icc, to_midpoints
+from emphysema_llp.agreement import icc, to_midpoints
 from emphysema_llp.bag_loss import BagLoss
 from emphysema_llp.bags import Bags, Twins
 from emphysema_llp.clustering import LEVELS, k_means, nearest, to_levels, weighted
