@@ -30,6 +30,11 @@ def answer_dialogs(button):
     return timer, texts
 
 
+def open_module(name):
+    slicer.util.selectModule(name)
+    return slicer.util.getModuleWidget(name)
+
+
 def install_extras():
     from emphysema_core.scene.extras import ensure_extras
 
@@ -134,8 +139,7 @@ def quit_during_work(temporary):
 
     install_extras()
     tempfile.tempdir, closed = temporary, []
-    slicer.util.selectModule("EmphysemaLLP")
-    panel = slicer.util.getModuleWidget("EmphysemaLLP")
+    panel = open_module("EmphysemaLLP")
     cohort, _volume = panel.logic.sampleData()
 
     def close():
@@ -149,8 +153,7 @@ def quit_during_work(temporary):
 
 def save_demo(path):
     install_extras()
-    slicer.util.selectModule("EmphysemaLLP")
-    panel = slicer.util.getModuleWidget("EmphysemaLLP")
+    panel = open_module("EmphysemaLLP")
     panel.ui["demo"].click()
     assert slicer.util.saveScene(path)
     return _extents(panel)
@@ -158,8 +161,7 @@ def save_demo(path):
 
 def predict_in_saved_scene(path):
     slicer.util.loadScene(path)
-    slicer.util.selectModule("EmphysemaLLP")
-    panel = slicer.util.getModuleWidget("EmphysemaLLP")
+    panel = open_module("EmphysemaLLP")
     nodes = len(panel.session.results.nodes())
     panel.ui["predict"].click()
     assert len(panel.session.results.nodes()) == nodes

@@ -57,11 +57,15 @@ class ScriptedLoadableModuleTest(unittest.TestCase):
 class SegmentEditor:
     """Only remembers what it was told to edit."""
 
-    def setSegmentationNode(self, node):
-        self.segmentationNode = lambda: node
-
-    def setSourceVolumeNode(self, node):
-        self.sourceVolumeNode = lambda: node
+    def __init__(self):
+        node = slicer.vtkMRMLSegmentEditorNode()
+        node.SetSingletonTag("SegmentEditor")
+        slicer.mrmlScene.AddNode(node)
+        self.mrmlSegmentEditorNode = lambda: node
+        self.segmentationNode = node.GetSegmentationNode
+        self.sourceVolumeNode = node.GetSourceVolumeNode
+        self.setSourceVolumeNode = node.SetAndObserveSourceVolumeNode
+        self.effectByName = lambda name: types.SimpleNamespace(sourceVolumeImageData=lambda: None)
 
 
 def pip_check(requirements):

@@ -104,9 +104,10 @@ def test_the_panel_fits_a_laptop(trained, cohort):
 
 
 @pytest.mark.skipif(not LARGEST_SCAN.exists(), reason="needs the real scans in ../shared")
-@pytest.mark.parametrize("button", ["measure", "predict"])
+@pytest.mark.parametrize("button", ["measure", "predict", "score", "correct"])
 def test_the_window_never_freezes_for_half_a_second(trained, button):
     trained.ui["volume"].setCurrentNode(slicer.util.loadVolume(str(LARGEST_SCAN)))
     with watching_the_window() as pauses:
         click(trained, button, may_doubt=True)
+    print(f"Longest freeze: {max(pauses):.2f} s")
     assert max(pauses) < 0.5

@@ -7,6 +7,7 @@ import slicer
 
 from emphysema_core.scene.results import table_rows
 from emphysema_core.scene.tables import read_rows
+from emphysema_core.scene.views import make_room_for_table
 from emphysema_core.scene.volumes import Voxels, displayed_voxels
 from emphysema_llp.measure import measure
 from harness.user import add_volume, click, during_work, shown_layers
@@ -45,7 +46,7 @@ def test_every_control_has_a_tooltip_and_disabled_buttons_say_why(open_panel):
 def test_the_panel_shows_and_exports_the_commands_numbers(
     panel, volume, phantom, answers, tmp_path
 ):
-    click(panel, "measure")
+    assert click(panel, "measure").endswith(f" of {figures(panel)['both_lungs']:.0f} ml.")
     assert shown_layers() == (volume, None, panel.logic.result(volume, "regions"))
     assert volume.GetDisplayNode().GetLevel() == -600
     Voxels.on_grid(phantom.scan.hu, phantom.scan.grid.affine).write(tmp_path / "Zoë 007.nrrd")
@@ -145,6 +146,22 @@ def test_each_scan_keeps_its_own_mask(panel, volume, phantom):
     slicer.mrmlScene.RemoveNode(volume)
     panel.ui["volume"].setCurrentNode(other)
     assert panel.ui["mask"].currentNode() is None
+
+
+@pytest.mark.usefixtures("quick_worker")
+def test_a_newly_loaded_scan_is_not_shown_with_the_last_ones_results(panel, volume, phantom, scene):
+    make_room_for_table()
+    kind = "vtkMRMLTableViewNode"
+    view = scene.GetFirstNodeByClass(kind) or scene.AddNewNodeByClass(kind)
+    click(panel, "measure")
+    mesh = panel.logic.result(volume, "lungs 3D")
+    other = add_volume(phantom.scan.hu, phantom.scan.grid.affine, "Other")
+    slicer.util.setSliceViewerLayers(background=other)
+    slicer.app.processEvents()
+    assert (mesh.GetDisplayVisibility(), view.GetTableNode()) == (False, None)
+    panel.ui["volume"].setCurrentNode(volume)
+    assert mesh.GetDisplayVisibility()
+    assert view.GetTableNode() is panel.logic.result(volume, "table")
 
 
 @pytest.mark.usefixtures("quick_worker")

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import tomllib
 from pathlib import Path
@@ -24,8 +25,10 @@ def test_declining_or_being_offline_gives_the_command_to_run(monkeypatch, failur
 
     def pip_ensure(requirements, constraints, **options):
         held.extend(constraints.read_text().split())
+        held.append(f"retries=={os.environ['PIP_RETRIES']}")
         raise failure
 
+    monkeypatch.delenv("PIP_RETRIES", raising=False)
     monkeypatch.setattr(packaging, "pip_check", lambda requirements: False)
     monkeypatch.setattr(packaging, "pip_ensure", pip_ensure)
     with pytest.raises(
@@ -33,3 +36,4 @@ def test_declining_or_being_offline_gives_the_command_to_run(monkeypatch, failur
     ):
         ensure_extras()
     assert {line.split("==")[0] for line in held} >= {"numpy", "scipy", "simpleitk"}
+    assert ("retries==1" in held, "PIP_RETRIES" in os.environ) == (True, False)

@@ -14,6 +14,7 @@ from emphysema_core.scene.sources import lasting_file, write_for_worker
 from emphysema_core.scene.surfaces import surface_of
 from emphysema_core.scene.views import show_scan
 from emphysema_core.scene.volumes import Voxels, displayed_voxels
+from emphysema_core.tables import write_table
 from emphysema_core.volumes import read_scan
 from harness.user import add_volume, save_and_reopen
 
@@ -69,11 +70,11 @@ def test_a_warped_volume_is_written_where_it_is_displayed(scene, volume):
 
 def test_a_volume_is_saved_once_for_a_table_and_again_after_it_changes(volume, tmp_path):
     with Logic().job() as job:
-        first, _ = lasting_file(job, volume, tmp_path)
-        assert lasting_file(job, volume, tmp_path) == (first, None)
+        first, _ = lasting_file(job, volume, tmp_path / "t.csv")
+        assert lasting_file(job, volume, tmp_path / "t.csv") == (first, None)
         slicer.util.arrayFromVolume(volume)[0, 0, 0] = 7
         slicer.util.arrayFromVolumeModified(volume)
-        second, _ = lasting_file(job, volume, tmp_path)
+        second, _ = lasting_file(job, volume, tmp_path / "t.csv")
     assert (Voxels.read(first).array[0, 0, 0], Voxels.read(second).array[0, 0, 0]) == (0, 7)
 
 
@@ -88,7 +89,7 @@ def test_a_volume_from_the_dicom_database_keeps_its_kernel(volume, tmp_path, mon
     volume.SetAttribute("DICOM.instanceUIDs", "1.2.3 1.2.4")
     slicer.util.arrayFromVolume(volume)[:2] = -1000
     with Logic().job() as job:
-        path, _ = lasting_file(job, volume, tmp_path)
+        path, _ = lasting_file(job, volume, tmp_path / "t.csv")
         database.isOpen = False
         without_database = write_for_worker(job, volume)
         reloaded = slicer.modules.volumes.logic().AddArchetypeVolume(str(path), "Reloaded")
@@ -99,9 +100,12 @@ def test_a_volume_from_the_dicom_database_keeps_its_kernel(volume, tmp_path, mon
 def test_a_scan_that_is_loaded_again_keeps_its_saved_copy(volume, tmp_path):
     array = slicer.util.arrayFromVolume(volume)
     again, moved = add_volume(array, AFFINE, "Again"), add_volume(array, TURN @ AFFINE, "Moved")
+    other = tmp_path / "other.csv"
     (tmp_path / "damaged.nrrd").write_bytes(b"NRRD")
     with Logic().job() as job:
-        first, second, third = (lasting_file(job, n, tmp_path) for n in (volume, again, moved))
+        first, _ = lasting_file(job, volume, tmp_path / "t.csv")
+        write_table(other, [{"ct": "damaged.nrrd"}, {"ct": "gone.nrrd"}, {"ct": str(first)}])
+        second, third = (lasting_file(job, node, other)[0] for node in (again, moved))
     assert first == second != third
 
 

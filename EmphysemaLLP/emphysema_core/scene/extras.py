@@ -1,10 +1,12 @@
 """Installing, at first use, the packages that Slicer does not ship."""
 
+import os
 import subprocess
 import sys
 import tempfile
 from importlib import metadata
 from pathlib import Path
+from unittest.mock import patch
 
 from slicer.i18n import tr as _
 
@@ -20,6 +22,8 @@ EXTRAS = (
 )
 # Slicer breaks when pip replaces one of these.
 SLICERS_OWN = ("numpy", "scipy", "simpleitk", "vtk", "pillow", "pydicom")
+# Slicer's dialog has no Cancel, and behind a firewall pip's five retries take over a minute.
+IMPATIENT = {"PIP_RETRIES": "1"}
 
 
 def held_versions() -> list[str]:
@@ -36,7 +40,7 @@ def ensure_extras() -> None:
 
     if packaging.pip_check(list(EXTRAS)):
         return
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, IMPATIENT | os.environ):
         constraints = Path(folder) / "constraints.txt"
         constraints.write_text("\n".join(held_versions()))
         try:

@@ -1,6 +1,6 @@
-"""Segmentations and label maps to files, and a label map to a segmentation that can be edited."""
+"""Segmentations and label maps to files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,6 @@ from emphysema_core.errors import InputError
 from emphysema_core.labels import Labels, placed
 from emphysema_core.scan import Grid
 from emphysema_core.scene.job import Job
-from emphysema_core.scene.results import Colour
 from emphysema_core.scene.volumes import (
     Voxels,
     detached_copy,
@@ -121,26 +120,3 @@ def _on_grid(path: Path, layer: Voxels, values: list[int], grid: Grid) -> Array:
     for plane, source in zip(whole[box], labels, strict=True):
         np.copyto(plane, source, where=np.isin(source, values), casting="unsafe")
     return whole
-
-
-def editable_segmentation(volume: Any, labels: Any, legend: Mapping[str, Colour]) -> Any:
-    """A new segmentation with a segment for each entry of `legend`, filled from a label map."""
-    name = _("{scan} corrected lungs").format(scan=volume.GetName())
-    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
-    node.CreateDefaultDisplayNodes()
-    node.SetAndObserveTransformNodeID((labels or volume).GetTransformNodeID())
-    node.SetReferenceImageGeometryParameterFromVolumeNode(volume)
-    shared = slicer.vtkOrientedImageData()
-    if labels is not None:
-        matrix = vtk.vtkMatrix4x4()
-        labels.GetIJKToRASMatrix(matrix)
-        shared.DeepCopy(labels.GetImageData())
-        shared.SetImageToWorldMatrix(matrix)
-    for value, (text, colour) in enumerate(legend.items(), 1):
-        segment = slicer.vtkSegment()
-        segment.SetName(text)
-        segment.SetColor(*colour)
-        segment.SetLabelValue(value)
-        segment.AddRepresentation(LABELMAP, shared)
-        node.GetSegmentation().AddSegment(segment)
-    return node

@@ -13,7 +13,7 @@ from emphysema_core.scene.choices import Choices
 from emphysema_core.scene.masks import hide_segmentation
 from emphysema_core.scene.section import Button, Section
 from emphysema_core.scene.segment_list import add_segment_list, ticked_segments
-from emphysema_core.scene.views import CT, shown_volume
+from emphysema_core.scene.views import CT, hide_others, shown_volume
 
 LABEL_MAP, POINTS = "vtkMRMLLabelMapVolumeNode", "vtkMRMLMarkupsFiducialNode"
 NODES = "mask", "levels", "zone_map"
@@ -31,6 +31,7 @@ def add_ct_chooser(section: Section, tip: str, show: Callable[[], None]) -> None
             in_view = shown
             if shown:
                 section.choices.set_node("volume", shown)
+                hide_others(shown)
 
     panel.updates.insert(0, follow_views)
     for view in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):

@@ -55,7 +55,7 @@ class ScanNodes:
     def add_to(self, job: Job, cohort: Path) -> str:
         """Add or update the scan's row, saving beside the table whatever has no file yet."""
         folder, levels_mm = files_folder(cohort), self._levels_mm()
-        ct, series = lasting_file(job, self.volume, folder)
+        ct, series = lasting_file(job, self.volume, cohort)
         lungs, regions = self._lungs_file(job, folder), self._zone_file(job, folder)
         return add_scan(
             cohort,

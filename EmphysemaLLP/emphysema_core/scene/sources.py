@@ -24,6 +24,7 @@ from emphysema_core.scene.volumes import (
     is_warped,
     unused_path,
 )
+from emphysema_core.tables import read_table
 from emphysema_core.volumes import read_scan
 
 # The attribute that ties a volume to a file or DICOM series while it stays where and as it is.
@@ -111,8 +112,8 @@ def files_folder(table: Path) -> Path:
     return table.with_name(f"{table.stem} files")
 
 
-def lasting_file(job: Job, node: Any, folder: Path) -> tuple[Path, str | None]:
-    """`source_of` the volume if that holds it as displayed, or else a new file in `folder`."""
+def lasting_file(job: Job, node: Any, table: Path) -> tuple[Path, str | None]:
+    """`source_of` the volume if that holds it as displayed, or else a copy for the table."""
     voxels, header = displayed_voxels(node), _header(node)
     checksum = job.wait(_("Saving the scan"), voxels.checksum)
     source = source_of(node)
@@ -121,21 +122,29 @@ def lasting_file(job: Job, node: Any, folder: Path) -> tuple[Path, str | None]:
     path = _loaded_file(node)
     if path is None:
         stem = file_stem(node)
-        path = job.wait(_("Saving the scan"), lambda: _save_once(voxels, header, folder, stem))
+        path = job.wait(_("Saving the scan"), lambda: _save_once(voxels, header, table, stem))
     _mark(node, path, None, checksum)
     return path, None
 
 
-def _save_once(voxels: Voxels, header: dict[str, str], folder: Path, stem: str) -> Path:
+def _save_once(voxels: Voxels, header: dict[str, str], table: Path, stem: str) -> Path:
     """A scan that is loaded again, as from the DICOM database, must not become a second scan."""
     content = hashlib.sha256(voxels.array.ravel().data)
     content.update(repr((voxels.array.shape, voxels.ijk_to_world.round(3).tolist())).encode())
-    for saved in sorted(folder.glob("*.nrrd")):
+    for saved in [*_scans_of(table), *sorted(files_folder(table).glob("*.nrrd"))]:
         if _keys_in(saved).get(CONTENT) == content.hexdigest():
             return saved
-    path = unused_path(folder, stem, ".nrrd")
+    path = unused_path(files_folder(table), stem, ".nrrd")
     voxels.write(path, True, header | {CONTENT: content.hexdigest()})
     return path
+
+
+def _scans_of(table: Path) -> list[Path]:
+    if not table.exists():
+        return []
+    listed = read_table(table, ["ct"])
+    paths = dict.fromkeys(listed.file(row, "ct") for row in listed.rows)
+    return [path for path in paths if path and path.suffix == ".nrrd"]
 
 
 def _keys_in(path: Path) -> dict[str, str]:

@@ -38,8 +38,20 @@ def show_scan(scan: Any, overlay: Any = None, outline: bool = False) -> None:
             legend.SetVisibility(not outline)  # Outlines are for looking at the lung itself.
         legend.Modified()
     for node in result_nodes():
-        if node.IsA("vtkMRMLModelNode"):
-            node.SetDisplayVisibility(node.GetNodeReference(SCAN) is scan)
+        if node.IsA("vtkMRMLModelNode") and node.GetNodeReference(SCAN) is scan:
+            node.SetDisplayVisibility(True)
+    hide_others(scan)
+
+
+def hide_others(scan: Any) -> None:
+    """Another scan's meshes and table would pass for this one's."""
+    for node in result_nodes():
+        if node.IsA("vtkMRMLModelNode") and node.GetNodeReference(SCAN) is not scan:
+            node.SetDisplayVisibility(False)
+    for view in slicer.util.getNodesByClass("vtkMRMLTableViewNode"):
+        table = view.GetTableNode()
+        if table and table.GetNodeReference(SCAN) not in (None, scan):
+            view.SetTableNodeID(None)
 
 
 def shown_volume() -> Any:

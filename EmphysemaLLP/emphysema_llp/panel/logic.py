@@ -11,9 +11,10 @@ from emphysema_core.cohort_edit import set_lungs, set_scores, start_cohort
 from emphysema_core.errors import InputError
 from emphysema_core.lungs import UNKNOWN_SIDE
 from emphysema_core.scene import views
+from emphysema_core.scene.editing import editable_segmentation
 from emphysema_core.scene.extras import ensure_extras
 from emphysema_core.scene.logic import File, Logic
-from emphysema_core.scene.masks import editable_segmentation, hide_segmentation, write_mask
+from emphysema_core.scene.masks import hide_segmentation, write_mask
 from emphysema_core.scene.results import Results
 from emphysema_core.scene.samples import sample_folder
 from emphysema_core.scene.scan_nodes import ScanNodes

@@ -41,7 +41,7 @@ class RescoreSection:
         )
         for name in "new_scores", "keep", "remove":
             section.show_when(name, self._asked)
-        section.show_when("undo", lambda: (now := self._active()) and now.review.can_undo)
+        section.show_when("undo", self._can_undo)
 
     def _add_scores(self, section: Section) -> None:
         row = qt.QHBoxLayout(section.add("new_scores", "", _("Your new score."), qt.QWidget()))
@@ -65,6 +65,10 @@ class RescoreSection:
         now, case = self._active(), self.session.case
         asked = now.current if now else None
         return asked if asked and case and case.name == asked[0] else None
+
+    def _can_undo(self) -> bool:
+        now = self._active()
+        return bool(now and now.review.can_undo and self.session.case)
 
     def _why_not(self) -> str:
         cohort = self.session.cohort

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import slicer
 from slicer.i18n import tr as _
 
 from emphysema_core.scene import views
+from emphysema_core.scene.editing import open_in_segment_editor
 from emphysema_core.scene.masks import is_segmentation
 from emphysema_core.scene.panel import Panel
 from emphysema_core.scene.scan_choices import add_ct_chooser
@@ -53,7 +53,6 @@ class ScanSection:
         if session.logic.result(session.volume, "table") and not session.blind:
             self.choices["overlay"] = show_results(session.results)
         elif session.volume:
-            views.show_images()  # Another scan's table would pass for this one's.
             views.show_scan(session.volume)
 
     def _correct(self) -> str:
@@ -61,11 +60,8 @@ class ScanSection:
         if not is_segmentation(mask):
             mask = session.logic.editLungs(session.volume, mask, case=session.case)
             self.choices.set_node("mask", mask)
-        mask.SetDisplayVisibility(True)
-        slicer.util.selectModule("SegmentEditor")
-        editor = slicer.util.getModuleWidget("SegmentEditor").editor
-        editor.setSegmentationNode(mask)
-        editor.setSourceVolumeNode(session.volume)
+        with session.logic.job(mask, session.volume) as job:
+            open_in_segment_editor(job, mask, session.volume)
         return str(_("Measure uses your correction. Save lungs keeps it for the cohort."))
 
     def _why_not_save(self) -> str:

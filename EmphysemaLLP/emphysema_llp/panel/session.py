@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 
 from emphysema_core.cohort import Case
 from emphysema_core.errors import InputError
-from emphysema_core.scene.results import Results
+from emphysema_core.scene.results import Results, table_rows
 from emphysema_core.scene.scan_choices import NODES, LungChoices
 from emphysema_core.scene.segment_list import ticked_segments
 from emphysema_core.scene.sources import loaded_scan
@@ -66,16 +66,23 @@ class Session:
     def nodes(self, rule: str) -> dict[str, Any]:
         return self.lungs.nodes(rule) | {"case": self.case}
 
-    def measure(self, out: Path | None = None) -> None:
+    def measure(self, out: Path | None = None) -> str:
         rule = self.choices["rule"]
-        self.logic.measure(self.volume, regions=rule, out=out, **self.nodes(rule))
+        table = self.logic.measure(self.volume, regions=rule, out=out, **self.nodes(rule))
+        text = _("{scan}, both lungs: {laa950_percent:.1f}% below -950 HU, of {volume_ml:.0f} ml.")
+        return _headline(text, table)
 
-    def predict(self, out: Path | None = None, bags: bool = False) -> None:
+    def predict(self, out: Path | None = None, bags: bool = False) -> str:
         model, why_not = self.model()
         if model is None:
             raise InputError(why_not)
         path, nodes = self.choices["model"], self.nodes(model.rule)
-        self.logic.predict(path, self.volume, bags=bags, out=out, **nodes)
+        table = self.logic.predict(path, self.volume, bags=bags, out=out, **nodes)
+        text = _(
+            "{scan}, both lungs: extent {extent_percent:.0f}% "
+            "({extent_low_percent:.0f} to {extent_high_percent:.0f}%)."
+        )
+        return _headline(text, table)
 
     def show_zones(self) -> None:
         rule = self.choices["rule"]
@@ -96,6 +103,11 @@ class Session:
         if not was_loaded:
             volume.SetAttribute(PASSING, "yes")
         self.choose_scan(volume)
+
+
+def _headline(text: str, table: Any) -> str:
+    """The row of both lungs is the last in the table, where a laptop does not show it."""
+    return text.format(**next(row for row in table_rows(table) if row["region"] == "both_lungs"))
 
 
 @lru_cache(maxsize=1)

@@ -19,7 +19,7 @@ class EmphysemaLLPWidget(Panel[EmphysemaLLPLogic]):
 
     def build(self) -> None:
         self.session = session = Session(self.logic)
-        tip = _("Generate scored chest phantoms, train on them, and predict for another. Offline.")
+        tip = _("Generate scored chest phantoms, train on them, and predict for another.")
         Section(self).buttons(Button("demo", _("Try it on phantoms"), tip, self.runDemo))
         self.scan = ScanSection(self, session)
         self.cohort = CohortSection(self, session)

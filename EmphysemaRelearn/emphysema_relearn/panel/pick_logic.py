@@ -159,7 +159,7 @@ class PickLogic(SetLogic):
             with self.job(volume) as job:
                 copy = write_for_worker(job, volume)
                 lungs = job.wait(_("Finding the lungs"), lambda: _lungs_in(copy))
-                earlier, source = source_of(volume), lasting_file(job, volume, self._scans_folder())
+                earlier, source = source_of(volume), lasting_file(job, volume, self.roiSet().table)
                 if earlier and not earlier[0].exists():
                     self.roiSet().relocate({earlier: source})
                 if is_warped(volume):

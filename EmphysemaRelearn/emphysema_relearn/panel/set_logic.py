@@ -14,7 +14,7 @@ from emphysema_core.errors import InputError
 from emphysema_core.files import replacing
 from emphysema_core.scene.job import Job
 from emphysema_core.scene.logic import File, Logic
-from emphysema_core.scene.sources import files_folder, lasting_file, loaded_scan
+from emphysema_core.scene.sources import lasting_file, loaded_scan
 from emphysema_core.volumes import read_scan
 from emphysema_relearn.patches import nearest_voxels
 from emphysema_relearn.roi_set import RoiSet, log_path, picked_path
@@ -132,11 +132,8 @@ class SetLogic(Logic):
                 node = loaded_scan(*source)
                 if node is None:
                     raise ScanMoved(source)
-                self.roiSet().relocate({source: lasting_file(job, node, self._scans_folder())})
+                self.roiSet().relocate({source: lasting_file(job, node, self.roiSet().table)})
                 self._changed()
-
-    def _scans_folder(self) -> Path:
-        return files_folder(self.roiSet().table)
 
     def _known_class(self, label: str) -> str:
         for name in self.classes():
