@@ -66,6 +66,7 @@ set(MODULE_PYTHON_SCRIPTS
   emphysema_core/scene/tables.py
   emphysema_core/scene/views.py
   emphysema_core/scene/volumes.py
+  emphysema_core/scene/warping.py
   emphysema_core/scene/widgets.py
   emphysema_core/scene/worker.py
   emphysema_core/scene/worker_main.py

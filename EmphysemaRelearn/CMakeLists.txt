@@ -25,6 +25,7 @@ set(MODULE_PYTHON_SCRIPTS
   emphysema_relearn/panel/classify_section.py
   emphysema_relearn/panel/footprints.py
   emphysema_relearn/panel/logic.py
+  emphysema_relearn/panel/lung_check.py
   emphysema_relearn/panel/markers.py
   emphysema_relearn/panel/pick_logic.py
   emphysema_relearn/panel/pick_section.py

@@ -28,6 +28,7 @@ def work_on_a_series(series, cohort, scene):
         for load in "first", "again":
             slicer.mrmlScene.Clear(0)
             DICOMUtils.loadPatientByUID(database.patients()[0])
+            slicer.app.errorLogModel().clear()  # The loader warns of the rounded positions.
             open_module("EmphysemaLLP").ui["cohort"].setCurrentPath(cohort)
             click(llp, "add_scan")
             click(llp, "score", may_doubt=True)
@@ -42,6 +43,17 @@ def work_on_a_series(series, cohort, scene):
         seen = _results()
     assert slicer.util.saveScene(scene)
     return seen
+
+
+def refusal(series, folder):
+    from DICOMLib import DICOMUtils
+
+    with DICOMUtils.TemporaryDICOMDatabase(folder) as database:
+        DICOMUtils.importDicom(series, database)
+        DICOMUtils.loadPatientByUID(database.patients()[0])
+    panel = open_module("EmphysemaLLP")
+    click(panel, "measure", warning="")
+    return panel.status.warning.text
 
 
 def go_on_without_the_database(scene):

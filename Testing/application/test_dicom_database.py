@@ -24,7 +24,7 @@ def step(name, *arguments):
 
 @pytest.fixture
 def series(shared, tmp_path):
-    """A real series under a made-up name."""
+    """A real series under a made-up name, with positions as unevenly rounded as many scanners'."""
     if not step("has_dicom"):
         pytest.skip("this Slicer was built without DICOM support")
     folder = shutil.copytree(shared / "data/ct/LIDC-IDRI-0006", tmp_path / "série 1")
@@ -32,6 +32,7 @@ def series(shared, tmp_path):
         header = pydicom.dcmread(path)
         header.PatientName, header.PatientID = f"{NAME}^Ann", IDENTIFIER
         header.SeriesDescription = "Chest 2.5 mm"
+        header.ImagePositionPatient[2] += 0.01 * (header.InstanceNumber % 3 == 2)
         header.save_as(path)
     return folder
 
@@ -45,6 +46,12 @@ def assert_same_rows(shown, folder):
                 assert row[column] == pytest.approx(float(written[column]), abs=0.01), column
             else:
                 assert (row[column] or "") == written[column], column
+
+
+def test_a_series_with_missing_slices_is_refused_as_by_the_command(series, tmp_path):
+    for path in sorted(series.glob("*.dcm"))[50:53]:
+        path.unlink()
+    assert "unevenly spaced slices" in step("refusal", series, tmp_path / "database")
 
 
 def test_both_modules_give_the_commands_numbers_and_keep_no_name(series, tmp_path):

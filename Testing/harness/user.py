@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import qt
 import slicer
+import vtk
 
 from emphysema_core.scene.volumes import Voxels
 
@@ -102,6 +103,21 @@ def add_volume(array, affine, name="CT", kind="vtkMRMLScalarVolumeNode"):
     """A volume that was never saved, from an array and its `Grid.affine`."""
     node = slicer.mrmlScene.AddNewNodeByClass(kind, name)
     Voxels.on_grid(np.array(array), affine).fill(node)
+    return node
+
+
+def add_warp(shift_mm):
+    """A transform node that only shifts, but is not linear to Slicer."""
+    source, target = vtk.vtkPoints(), vtk.vtkPoints()
+    for point in [(0, 0, 0), (99, 0, 0), (0, 99, 0), (0, 0, 99), (99, 99, 99)]:
+        source.InsertNextPoint(point)
+        target.InsertNextPoint(np.add(point, shift_mm))
+    warp = vtk.vtkThinPlateSplineTransform()
+    warp.SetBasisToR()
+    warp.SetSourceLandmarks(source)
+    warp.SetTargetLandmarks(target)
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
+    node.SetAndObserveTransformToParent(warp)
     return node
 
 

@@ -10,7 +10,7 @@ from emphysema_core.scene.tables import read_rows
 from emphysema_core.scene.views import make_room_for_table
 from emphysema_core.scene.volumes import Voxels, displayed_voxels
 from emphysema_llp.measure import measure
-from harness.user import add_volume, click, during_work, shown_layers
+from harness.user import add_volume, add_warp, click, during_work, shown_layers
 
 
 def figures(panel, column="volume_ml"):
@@ -105,6 +105,19 @@ def test_scan_mask_and_levels_under_transforms_are_measured_as_displayed(panel, 
 
     levels.UnsetNthControlPointPosition(0)
     click(panel, "measure", warning="Place two")
+
+
+@pytest.mark.usefixtures("quick_worker")
+def test_a_warp_of_scan_and_mask_does_not_smooth_the_densities(panel, volume, phantom):
+    sides = true_sides(phantom)
+    mask = add_segmentation(volume, {"right lung": sides == 1, "left lung": sides == 2})
+    panel.ui["mask"].setCurrentNode(mask)
+    click(panel, "measure")
+    before, warp = figures(panel, "laa950_percent"), add_warp((31.2, -19.9, 52))
+    for node in volume, mask:
+        node.SetAndObserveTransformNodeID(warp.GetID())
+    click(panel, "measure")
+    assert figures(panel, "laa950_percent") == before
 
 
 @pytest.mark.usefixtures("quick_worker")

@@ -14,7 +14,7 @@ from emphysema_relearn.panel.logic import EmphysemaRelearnLogic
 from emphysema_relearn.panel.point_files import read_points
 from emphysema_relearn.patches import read_patches
 from emphysema_relearn.rois import read_rois
-from harness.user import add_volume, click, save_and_reopen
+from harness.user import add_volume, add_warp, click, save_and_reopen
 
 IN_LUNG, FURTHER, IN_HEART = (-90, -120, 150), (-90, -150, 150), (-170, -90, 90)
 
@@ -114,6 +114,17 @@ def test_picking_follows_the_scan_in_view(picking, folder):
     assert not picking.logic.markers.placing
     assert slicer.util.getNodesByClass("vtkMRMLMarkupsFiducialNode") == []
     assert saved(picking) == [(IN_LUNG, "mild")]
+
+
+def test_a_warped_scan_is_picked_on_its_resampled_copy(opened, folder):
+    volume = unsaved_volume(folder)
+    volume.SetAndObserveTransformNodeID(add_warp((0, 0, 300)).GetID())
+    for right in 0, 20:
+        opened.logic.addRoi(volume, np.add(IN_LUNG, (right, 0, 300)), "mild")
+    shown = opened.logic.choices.node("volume")
+    assert shown.GetName() == f"{volume.GetName()} resampled"
+    assert shown.GetParentTransformNode() is None
+    assert opened.logic.markers.node.GetNumberOfControlPoints() == 2
 
 
 def test_a_point_on_a_scan_that_was_shifted_meanwhile_is_refused(picking):

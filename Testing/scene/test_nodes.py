@@ -7,6 +7,7 @@ import SimpleITK as sitk
 import slicer
 import vtk
 
+from emphysema_core.errors import InputError
 from emphysema_core.scan import Acquisition
 from emphysema_core.scene.logic import Logic
 from emphysema_core.scene.results import Results, table_rows
@@ -16,7 +17,7 @@ from emphysema_core.scene.views import show_scan
 from emphysema_core.scene.volumes import Voxels, displayed_voxels
 from emphysema_core.tables import write_table
 from emphysema_core.volumes import read_scan
-from harness.user import add_volume, save_and_reopen
+from harness.user import add_volume, add_warp, save_and_reopen
 
 AFFINE = np.array([[0, 0, -2.0, 10], [0, -3.0, 0, 20], [4.0, 0, 0, 30], [0, 0, 0, 1]])
 TURN = np.array([[0, -1.0, 0, 5], [1.0, 0, 0, 0], [0, 0, 1.0, 7], [0, 0, 0, 1]])
@@ -51,21 +52,34 @@ def test_a_volume_under_a_transform_is_written_where_it_is_displayed(turned):
 
 
 def test_a_warped_volume_is_written_where_it_is_displayed(scene, volume):
-    source, target = vtk.vtkPoints(), vtk.vtkPoints()
-    for point in [(0, 0, 0), (99, 0, 0), (0, 99, 0), (0, 0, 99), (99, 99, 99)]:
-        source.InsertNextPoint(point)
-        target.InsertNextPoint(np.add(point, (6, 0, 8)))
-    warp = vtk.vtkThinPlateSplineTransform()
-    warp.SetBasisToR()
-    warp.SetSourceLandmarks(source)
-    warp.SetTargetLandmarks(target)
-    transform = scene.AddNewNodeByClass("vtkMRMLTransformNode")
-    transform.SetAndObserveTransformToParent(warp)
+    transform = add_warp((6, 0, 8))
     volume.SetAndObserveTransformNodeID(transform.GetID())
     with Logic().job() as job:
         expected = (AFFINE @ [5, 6, 7, 1])[:3] + np.array([6, 0, 8])
         assert centre_ras(write_for_worker(job, volume)) == pytest.approx(expected, abs=2)
     assert volume.GetParentTransformNode() is transform
+
+
+@pytest.mark.parametrize("shift_mm", [0.005, 2.0])
+def test_a_dicom_series_may_have_rounded_positions_but_no_gap(scene, volume, shift_mm):
+    grid, shifts = vtk.vtkImageData(), slicer.vtkOrientedGridTransform()
+    grid.SetDimensions(2, 2, 12)
+    grid.AllocateScalars(vtk.VTK_DOUBLE, 3)
+    shifts.SetDisplacementGridData(grid)
+    transform = scene.AddNewNodeByClass("vtkMRMLGridTransformNode")
+    transform.SetAndObserveTransformToParent(shifts)
+    slicer.util.arrayFromGridTransform(transform)[:] = 0
+    slicer.util.arrayFromGridTransform(transform)[5, :, :, 2] = shift_mm
+    volume.SetAttribute("DICOM.instanceUIDs", "1.2.3")
+    volume.SetAndObserveTransformNodeID(transform.GetID())
+    with Logic().job() as job:
+        if shift_mm > 1:
+            with pytest.raises(InputError, match="unevenly spaced slices"):
+                write_for_worker(job, volume)
+        else:
+            written = Voxels.read(write_for_worker(job, volume))
+            assert np.array_equal(written.array, slicer.util.arrayFromVolume(volume))
+            assert volume.GetParentTransformNode() is None
 
 
 def test_a_volume_is_saved_once_for_a_table_and_again_after_it_changes(volume, tmp_path):

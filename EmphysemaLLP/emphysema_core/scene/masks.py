@@ -17,13 +17,11 @@ from emphysema_core.scan import Grid
 from emphysema_core.scene.job import Job
 from emphysema_core.scene.volumes import (
     Voxels,
-    detached_copy,
-    displayed_voxels,
     file_stem,
-    is_warped,
     linear_to_world,
     unused_path,
 )
+from emphysema_core.scene.warping import warped, world_grid, world_voxels
 from emphysema_core.segments import LUNG_PARTS, recognise_segment
 
 LABELMAP = "Binary labelmap"
@@ -53,11 +51,12 @@ def write_mask(
     """
     compress, step = folder != job.folder, _("Preparing the mask")
     if not is_segmentation(node):
-        path, voxels = unused_path(folder, file_stem(node), ".nrrd"), displayed_voxels(node)
+        path, voxels = unused_path(folder, file_stem(node), ".nrrd"), world_voxels(job, node)
         job.wait(step, lambda: voxels.write(path, compress))
         return path
-    path, scan = unused_path(folder, file_stem(node), ".seg.nrrd"), displayed_voxels(volume)
-    layers, header = _layers(node, volume, segments, scan.grid.shape)
+    path, scan = unused_path(folder, file_stem(node), ".seg.nrrd"), world_grid(volume)
+    own, header = _layers(node, volume, segments, scan.grid.shape)
+    layers = [(warped(job, layer, node), values) for layer, values in own]
 
     def write() -> None:
         stacked = [_on_grid(path, layer, values, scan.grid) for layer, values in layers]
@@ -72,12 +71,7 @@ def _layers(
     node: Any, volume: Any, chosen: Sequence[str] | None, shape: tuple[int, ...]
 ) -> tuple[list[tuple[Voxels, list[int]]], dict[str, str]]:
     """The layers that hold the segments, each with the values to keep, and a .seg.nrrd header."""
-    name = node.GetName()
-    if is_warped(node) or node.GetSegmentation().GetSourceRepresentationName() != LABELMAP:
-        node = detached_copy(node)
-        node.SetReferenceImageGeometryParameterFromVolumeNode(detached_copy(volume))
-        node.GetSegmentation().CreateRepresentation(LABELMAP)
-    segmentation = node.GetSegmentation()
+    segmentation = _as_label_maps(node, volume)
     layers: dict[Any, list[int]] = {}
     header: dict[str, str] = {}
     count = 0
@@ -100,8 +94,26 @@ def _layers(
         header |= {f"Segment{count}_{field}": str(value) for field, value in fields.items()}
         count += 1
     if not layers:
-        raise InputError(_("{name} is empty. Mark the lungs in it.").format(name=name))
+        raise InputError(_("{name} is empty. Mark the lungs in it.").format(name=node.GetName()))
     return [(_voxels(image, node), values) for image, values in layers.items()], header
+
+
+def _as_label_maps(node: Any, volume: Any) -> Any:
+    """The node's segments. Surfaces are filled in a copy, on the volume's grid."""
+    if node.GetSegmentation().GetSourceRepresentationName() == LABELMAP:
+        return node.GetSegmentation()
+    reference, grid = slicer.vtkOrientedImageData(), world_grid(volume)
+    reference.SetDimensions(*grid.array.shape[::-1])
+    ijk_to_node = np.linalg.solve(linear_to_world(node), grid.ijk_to_world)
+    reference.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(ijk_to_node))
+    copy, converter = slicer.vtkSegmentation(), slicer.vtkSegmentationConverter
+    copy.DeepCopy(node.GetSegmentation())
+    copy.SetConversionParameter(
+        converter.GetReferenceImageGeometryParameterName(),
+        converter.SerializeImageGeometry(reference),
+    )
+    copy.CreateRepresentation(LABELMAP)
+    return copy
 
 
 def _voxels(image: Any, node: Any) -> Voxels:

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import slicer
-import vtk
 
 from emphysema_core.scene.tables import table_node
-from emphysema_core.scene.volumes import Voxels, is_warped
+from emphysema_core.scene.volumes import Voxels, is_warped, linear_to_world
 
 OWNER, ROLE, SCAN = "Emphysema.Owner", "Emphysema.Role", "EmphysemaScan"
 Colour = Sequence[float]
@@ -123,10 +123,9 @@ class Results:
         """A model for the 3D view, from a mesh in world coordinates."""
         node = slicer.vtkMRMLModelNode()
         node.SetAndObservePolyData(mesh)
-        if self.scan and self.scan.GetParentTransformNode() and not is_warped(self.scan):
-            from_world = vtk.vtkMatrix4x4()
-            self.scan.GetParentTransformNode().GetMatrixTransformFromWorld(from_world)
-            node.ApplyTransformMatrix(from_world)
+        if self.scan and self.scan.GetParentTransformNode():
+            from_world = np.linalg.inv(linear_to_world(self.scan))
+            node.ApplyTransformMatrix(slicer.util.vtkMatrixFromArray(from_world))
         display = slicer.vtkMRMLModelDisplayNode()
         display.SetColor(*colour)
         display.SetOpacity(opacity)

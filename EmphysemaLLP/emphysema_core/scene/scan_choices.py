@@ -13,7 +13,7 @@ from emphysema_core.scene.choices import Choices
 from emphysema_core.scene.masks import hide_segmentation
 from emphysema_core.scene.section import Button, Section
 from emphysema_core.scene.segment_list import add_segment_list, ticked_segments
-from emphysema_core.scene.views import CT, hide_others, shown_volume
+from emphysema_core.scene.views import CT, hide_others, show_scan, shown_volume
 
 LABEL_MAP, POINTS = "vtkMRMLLabelMapVolumeNode", "vtkMRMLMarkupsFiducialNode"
 NODES = "mask", "levels", "zone_map"
@@ -63,7 +63,9 @@ class LungChoices:
             left_over = last is not None and node is self._last[name]
             if scan is not last and (node is None or left_over):
                 hide_segmentation(node)
+                _show_points(node, False)
                 node = scan and scan.GetNodeReference(role)
+                _show_points(node, True)
                 self._choices.set_node(name, node)
             if scan:
                 scan.SetNodeReferenceID(role, node and node.GetID())
@@ -92,6 +94,8 @@ class LungChoices:
             section.show_when(name, partial(in_use, rule))
 
     def _place_levels(self) -> None:
+        if (scan := self._scan()) and scan is not shown_volume():
+            show_scan(scan)
         points = self._choices.node("levels")
         points = points or slicer.mrmlScene.AddNewNodeByClass(POINTS, _("Levels"))
         points.RemoveAllControlPoints()
@@ -100,3 +104,8 @@ class LungChoices:
         self._choices.set_node("levels", points)
         slicer.modules.markups.logic().SetActiveList(points)
         slicer.modules.markups.logic().StartPlaceMode(False)
+
+
+def _show_points(node: Any, shown: bool) -> None:
+    if node and node.IsA(POINTS):
+        node.SetDisplayVisibility(shown)

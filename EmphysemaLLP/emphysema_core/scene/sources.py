@@ -18,12 +18,12 @@ from emphysema_core.scan import Acquisition
 from emphysema_core.scene.job import Job
 from emphysema_core.scene.volumes import (
     Voxels,
-    displayed_voxels,
     file_stem,
     ijk_to_world,
     is_warped,
     unused_path,
 )
+from emphysema_core.scene.warping import world_voxels
 from emphysema_core.tables import read_table
 from emphysema_core.volumes import read_scan
 
@@ -62,9 +62,9 @@ class ScanFile:
 
 
 def loaded_scan(path: Path, series: str | None = None) -> Any:
-    """The volume in the scene that came from this file or series, or None."""
+    """The volume in the scene that holds the voxels of this file or series, or None."""
     for node in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
-        source = source_of(node)
+        source = None if is_warped(node) else source_of(node)
         if source and (source[0].resolve(), source[1]) == (path.resolve(), series):
             return node
     return None
@@ -102,7 +102,7 @@ def _loaded_file(node: Any) -> Path | None:
 def write_for_worker(job: Job, node: Any) -> Path:
     """A temporary file that holds the volume as it is now."""
     path = unused_path(job.folder, file_stem(node), ".nrrd")
-    voxels, header = displayed_voxels(node), _header(node)
+    voxels, header = world_voxels(job, node), _header(node)
     job.wait(_("Preparing the scan"), lambda: voxels.write(path, header=header))
     return path
 
@@ -114,7 +114,7 @@ def files_folder(table: Path) -> Path:
 
 def lasting_file(job: Job, node: Any, table: Path) -> tuple[Path, str | None]:
     """`source_of` the volume if that holds it as displayed, or else a copy for the table."""
-    voxels, header = displayed_voxels(node), _header(node)
+    voxels, header = world_voxels(job, node), _header(node)
     checksum = job.wait(_("Saving the scan"), voxels.checksum)
     source = source_of(node)
     if source and _mark_of(node).get("checksum") == checksum and source[0].exists():

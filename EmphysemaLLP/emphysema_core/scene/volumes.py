@@ -63,14 +63,18 @@ class Voxels:
             except RuntimeError as error:
                 raise OSError(_("the disk may be full or read-only")) from error
 
-    def fill(self, node: Any) -> None:
-        """Make these the voxels of a volume node, without a copy, in place under its transform."""
+    def image(self) -> Any:
+        """The array as a VTK image of unit voxels, without a copy."""
         image = vtk.vtkImageData()
         image.SetDimensions(*self.array.shape[::-1])
         image.GetPointData().SetScalars(numpy_to_vtk(self.array.ravel()))
+        return image
+
+    def fill(self, node: Any) -> None:
+        """Make these the voxels of a volume node, in place under its transform."""
         ijk_to_parent = np.linalg.solve(linear_to_world(node), self.ijk_to_world)
         node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(ijk_to_parent))
-        node.SetAndObserveImageData(image)
+        node.SetAndObserveImageData(self.image())
 
 
 def is_warped(node: Any) -> bool:
@@ -79,33 +83,18 @@ def is_warped(node: Any) -> bool:
 
 
 def linear_to_world(node: Any) -> Array:
+    """The node's transform. A warp counts as none here, and is left to `warping`."""
     matrix = vtk.vtkMatrix4x4()
-    transform_between = slicer.vtkMRMLTransformNode.GetMatrixTransformBetweenNodes
-    transform_between(node.GetParentTransformNode(), None, matrix)
+    if node.GetParentTransformNode() and not is_warped(node):
+        node.GetParentTransformNode().GetMatrixTransformToWorld(matrix)
     return np.asarray(slicer.util.arrayFromVTKMatrix(matrix))
 
 
-def detached_copy(node: Any) -> Any:
-    """A copy outside the scene, with its transforms applied."""
-    copy = node.NewInstance()
-    copy.CopyContent(node)
-    if node.GetParentTransformNode():
-        to_world = vtk.vtkGeneralTransform()
-        node.GetParentTransformNode().GetTransformToWorld(to_world)
-        if is_warped(node):
-            copy.ApplyTransform(to_world)
-        else:
-            copy.ApplyTransformMatrix(slicer.util.vtkMatrixFromArray(linear_to_world(node)))
-    return copy
-
-
 def displayed_voxels(node: Any) -> Voxels:
-    """A volume node's voxels. Only a warping transform resamples them."""
+    """A volume node's own voxels, placed by `linear_to_world`."""
     image = node.GetImageData()
     if image is None or not image.GetNumberOfPoints():
         raise InputError(_("The volume {name} is empty.").format(name=node.GetName()))
-    if is_warped(node):
-        node = detached_copy(node)
     return Voxels(slicer.util.arrayFromVolume(node), ijk_to_world(node))
 
 

@@ -61,6 +61,7 @@ def _add_model(volume: Any, role: str, colour: str) -> Any:
     display = node.GetDisplayNode()
     display.SetColor(*rgb(colour))
     display.SetVisibility2D(True)
+    display.SetVisibility3D(False)
     display.SetSliceIntersectionThickness(2)
     return node
 

@@ -5,12 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
 from emphysema_core.errors import InputError
-from emphysema_core.find_lungs import find_lungs
 from emphysema_core.folders import stem
 from emphysema_core.lungs import Lungs
 from emphysema_core.scene import views
@@ -23,9 +21,9 @@ from emphysema_core.scene.sources import (
     write_for_worker,
 )
 from emphysema_core.scene.volumes import is_warped
-from emphysema_core.volumes import read_scan
 from emphysema_relearn.legend import class_colours
 from emphysema_relearn.panel.footprints import clear_others, draw_footprints, grid_of
+from emphysema_relearn.panel.lung_check import lungs_in, remark_on
 from emphysema_relearn.panel.markers import Marker, Markers
 from emphysema_relearn.panel.point_files import read_points
 from emphysema_relearn.panel.set_logic import ScanMoved, SetLogic
@@ -106,7 +104,7 @@ class PickLogic(SetLogic):
     def draw(self) -> None:
         """Show the chosen scan's ROIs as they are now."""
         volume = self.choices.node("volume")
-        source = source_of(volume) if volume else None
+        source = source_of(volume) if volume and not is_warped(volume) else None
         try:
             rois = [roi for roi in self.rois() if roi.source == source]
         except InputError:
@@ -155,10 +153,11 @@ class PickLogic(SetLogic):
         if volume is None:
             raise InputError(_("Choose a CT."))
         self._markers_touched()
-        if not (self._lungs and self._lungs[0] == source_of(volume) and self._lungs[0][0].exists()):
+        known = self._lungs and self._lungs[0] == source_of(volume) and self._lungs[0][0].exists()
+        if not known or is_warped(volume):
             with self.job(volume) as job:
                 copy = write_for_worker(job, volume)
-                lungs = job.wait(_("Finding the lungs"), lambda: _lungs_in(copy))
+                lungs = job.wait(_("Finding the lungs"), lambda: lungs_in(copy))
                 earlier, source = source_of(volume), lasting_file(job, volume, self.roiSet().table)
                 if earlier and not earlier[0].exists():
                     self.roiSet().relocate({earlier: source})
@@ -170,6 +169,7 @@ class PickLogic(SetLogic):
                     _("No lungs were found in this scan, so ROIs are not checked against them.")
                 )
         self._show_volume(volume)
+        assert self._lungs is not None
         return volume, self._lungs[0]
 
     def _edit(self, changed: Sequence[Roi], removed: Sequence[str] = ()) -> None:
@@ -194,18 +194,9 @@ class PickLogic(SetLogic):
             return
         if not (self._lungs and self._lungs[0] == self._shown[1]):
             self._join(self._shown[0])
-        if lungs := self._lungs and self._lungs[1]:
-            voxels = nearest_voxels(grid_of(self._shown[0]), [roi.ras for roi in rois])[0]
-            voxels -= [span.start - 1 for span in lungs.box]
-            sides = np.pad(lungs.sides, 1)
-            outside = [
-                "{} at ({:z.0f}, {:z.0f}, {:z.0f})".format(roi.label, *roi.ras)
-                for roi, voxel in zip(rois, voxels.clip(0, np.array(sides.shape) - 1), strict=True)
-                if not sides[tuple(voxel)]
-            ]
-            if outside:
-                listed = "; ".join(outside[:5]) + " …" * (len(outside) > 5)
-                self.warn(_("Outside the lungs, to move or delete: {rois}").format(rois=listed))
+        lungs = self._lungs and self._lungs[1]
+        if lungs and (remark := remark_on(rois, lungs, grid_of(self._shown[0]))):
+            self.warn(remark)
 
     def _markers_touched(self) -> None:
         if not (self.markers.live and self._shown):
@@ -259,12 +250,3 @@ class PickLogic(SetLogic):
         roi = new_roi(self._shown[1], marker.ras, label)
         self.markers.name(marker, roi)
         return roi
-
-
-def _lungs_in(ct: Path) -> Lungs | None:
-    """What is not CT is refused, but a crop in which no lungs can be found is not."""
-    scan = read_scan(ct)
-    try:
-        return find_lungs(scan)
-    except InputError:
-        return None
