@@ -1,5 +1,7 @@
 """What air reads on a scan. It should be -1000 HU, but scanners differ by tens of HU."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from emphysema_core.lungs import Lungs
@@ -12,12 +14,14 @@ FEWEST_BLOCKS = 12
 MOST_BLOCKS_FROM_SKIN = 8
 BRIGHTEST_AIR_HU = -850
 DARKEST_SKIN_HU = -300
-# Blocks this far from the median hold a blanket, a lead or the edge of the field of view.
-CLOTHES_HU = 20
 
 
-def air_hu(scan: Scan, lungs: Lungs) -> float:
-    """The level of the air in front of the chest, or NaN if the scan shows too little of it."""
+def air_hu(scan: Scan, lungs: Lungs, windows_hu: Sequence[float] = (20,)) -> float:
+    """The level of the air in front of the chest, or NaN if the scan shows too little of it.
+
+    Some blocks of air hold a blanket, a lead or the edge of the field of view. So, from their
+    median, the level moves to the mean of the blocks within each of `windows_hu` in turn.
+    """
     slices, rows, columns = lungs.box
     size = max(2, round(BLOCK_MM / scan.grid.spacing_mm[1]))
     # Down to the middle of the lungs, since a tight field of view shows air only at the sides.
@@ -41,4 +45,8 @@ def air_hu(scan: Scan, lungs: Lungs) -> float:
     air = levels[outside & ~padding & (levels < BRIGHTEST_AIR_HU)]
     if len(air) < FEWEST_BLOCKS:
         return np.nan
-    return float(air[np.abs(air - np.quantile(air, 0.5, method="lower")) < CLOTHES_HU].mean())
+    level = np.quantile(air, 0.5, method="lower")
+    for window in windows_hu:
+        near = air[np.abs(air - level) < window]
+        level = near.mean() if len(near) else level
+    return float(level)

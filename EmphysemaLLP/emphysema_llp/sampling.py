@@ -53,7 +53,8 @@ class Sample:
 
 def measure_calibration(chest: Chest, settings: TextureSettings) -> Calibration:
     """What the scan shows, of what `settings` correct for."""
-    air = air_hu(chest.scan, chest.lungs) if settings.calibrate_on_air else np.nan
+    windows_hu = settings.air_windows_hu
+    air = air_hu(chest.scan, chest.lungs, windows_hu) if windows_hu else np.nan
     return Calibration(air, _blur_mm2(*_lung_arrays(chest), settings))
 
 

@@ -18,20 +18,21 @@ LEARNERS = {
 
 @dataclass(frozen=True)
 class TextureSettings:
-    """All but the first two make scans alike, and 0 turns each of those off.
+    """All but the first two make scans alike, and each of those is off when 0 or empty.
 
-    `match_kernel` blurs scans from sharp kernels until they match a soft one. The lungs' outer
-    `rim_mm` hardly counts, as sharp kernels darken it and masks differ on it. Vessels are capped at
-    `most_tissue_hu` above air, so that they do not drown the holes. See `tissue` for the last two.
+    HU are read relative to `air.air_hu`, with `air_windows_hu`. `match_kernel` blurs scans from
+    sharp kernels until they match a soft one. The lungs' outer `rim_mm` hardly counts, as sharp
+    kernels darken it and masks differ on it. Vessels are capped at `most_tissue_hu` above air, so
+    that they do not drown the holes. See `tissue` for the last two.
     """
 
     scales_mm: tuple[float, ...] = (0.8, 1.6, 3.2)
     patch_mm: float = 21.0
-    calibrate_on_air: bool = True
+    air_windows_hu: tuple[float, ...] = (20, 14, 10, 7, 7, 7, 7)
     match_kernel: bool = True
     rim_mm: float = 1.0
     slice_blur_mm: float = 1.5
-    finest_slice_mm: float = 5.0
+    finest_slice_mm: float = 4.2
     finest_pixel_mm: float = 1.0
     most_tissue_hu: float = 400.0
     log_offset_hu: float = 50.0
@@ -43,6 +44,8 @@ class TextureSettings:
             0 < len(self.scales_mm) <= 8
             and all(0.3 <= scale <= 20 for scale in self.scales_mm)
             and 8 <= self.patch_mm <= 100
+            and len(self.air_windows_hu) <= 100
+            and all(0 < window <= 200 for window in self.air_windows_hu)
             and all(0 <= width <= 5 for width in widths)
             and all(0 <= level <= 2000 for level in (self.most_tissue_hu, self.log_offset_hu))
             and 0 <= self.steepest_gravity_per_mm <= 0.1
@@ -70,7 +73,7 @@ PRESETS = {
         TextureSettings(
             scales_mm=(1.2, 2.4, 4.8),
             patch_mm=21.0,
-            calibrate_on_air=False,
+            air_windows_hu=(),
             match_kernel=False,
             rim_mm=0.0,
             slice_blur_mm=0.0,

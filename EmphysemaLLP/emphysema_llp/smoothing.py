@@ -16,11 +16,12 @@ SLICES_PER_TASK = 4
 
 @dataclass(frozen=True)
 class AxisFilter:
-    """A Gaussian along one axis, sampled every `step` voxels from two steps before the first."""
+    """A Gaussian along one axis, sampled every `step` voxels from two steps before `start`."""
 
     length: int
     sigma: float
     step: float
+    start: float = 0.0
 
     @property
     def count(self) -> int:
@@ -29,11 +30,11 @@ class AxisFilter:
     @property
     def voxels(self) -> Array:
         """Where each sample lies."""
-        return np.asarray((np.arange(self.count) - 2) * self.step)
+        return np.asarray((np.arange(self.count) - 2) * self.step + self.start)
 
     def nearest(self, voxels: Array) -> Array:
         """The sample nearest to each voxel. It has a neighbour on both sides."""
-        return np.asarray(np.rint(voxels / self.step).astype(np.intp) + 2)
+        return np.asarray(np.rint((voxels - self.start) / self.step).astype(np.intp) + 2)
 
     def bands(self) -> list[tuple[slice, slice, Array]]:
         """The non-zero blocks of the filter's matrix, as (samples, voxels, weights)."""

@@ -12,7 +12,7 @@ from emphysema_core.arrays import Array
 from emphysema_core.threads import blocks, in_threads
 from emphysema_llp.blas import one_blas_thread
 from emphysema_llp.calibration import NOMINAL, Calibration
-from emphysema_llp.lattice import Lattice
+from emphysema_llp.lattice import CELLS_PER_PATCH, Lattice
 from emphysema_llp.responses import filter_responses, response_names
 from emphysema_llp.settings import TextureSettings
 from emphysema_llp.sharpness import to_common_blur
@@ -180,6 +180,10 @@ def _filters(
     step_mm = np.maximum(finest_mm, STEP_SIGMAS * np.sqrt(variance))
     variance -= DIFFERENCE_BLUR * (step_mm**2 - finest_mm**2)
     sigmas, steps = np.sqrt(variance) / spacing_mm, step_mm / spacing_mm
+    starts = np.zeros(3)
     if planar:
         sigmas[0], steps[0] = 0, 1
-    return [AxisFilter(*axis) for axis in zip(shape, sigmas, steps, strict=True)]
+    elif np.isclose(settings.finest_slice_mm, settings.patch_mm / CELLS_PER_PATCH):
+        # Through the cells' centres, so that the slices' spacing moves no lesion up or down.
+        starts[0] = (steps[0] - 1) / 2
+    return [AxisFilter(*axis) for axis in zip(shape, sigmas, steps, starts, strict=True)]

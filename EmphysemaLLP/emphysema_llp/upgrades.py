@@ -9,7 +9,7 @@ def _from_format_1(header: dict[str, Any]) -> None:
     calibrated = settings.pop("calibrate_on_air")
     settings["preset"] = "default" if calibrated else "paper"
     settings["texture"] |= {
-        "calibrate_on_air": calibrated,
+        "air_windows_hu": [20] if calibrated else [],
         "most_tissue_hu": 0.0,
         "log_offset_hu": 0.0,
         "steepest_gravity_per_mm": 0.0,

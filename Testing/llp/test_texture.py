@@ -191,3 +191,25 @@ def test_responses_are_relative_to_air(settings):
     patches = np.arange(0, len(plain.lattice.cells), 50)
     blurs = [texture.sketches(patches)[:, ::8] for texture in (plain, raised)]
     assert blurs[1] == pytest.approx(blurs[0], abs=2e-3)
+
+
+@pytest.mark.parametrize("gap_mm", [0.6, 1.0, 1.25, 2.0, 2.5])
+def test_responses_are_read_at_the_height_of_their_cell_whatever_the_slices(gap_mm):
+    heights_mm = (np.arange(round(60 / gap_mm)) + 0.5) * gap_mm
+    hu = np.broadcast_to(heights_mm[:, None, None] - 900, (len(heights_mm), 12, 12))
+    settings = replace(DEFAULT, log_offset_hu=0.0)
+    texture = Texture(hu, np.ones(hu.shape, bool), np.array([gap_mm, 1, 1]), False, settings)
+    layers = texture.lattice.cells[:, 0]
+    inner = np.flatnonzero((layers > 2) & (layers < 11))
+    assert texture.responses(inner)[0, 0] + 900 == pytest.approx(
+        (layers[inner] + 0.5) * 4.2, abs=0.05
+    )
+
+
+def test_the_level_of_air_is_the_commonest_and_not_that_of_a_blanket():
+    hu = np.random.default_rng(0).normal(-990, 10, (4, 160, 100))
+    hu[:, :70, 20:44] += np.linspace(10, 25, 24)
+    hu[:, 70:], hu[:, 100:140, 20:80] = 40, -870
+    lungs = Lungs.cropped((hu == -870).astype(np.uint8))
+    found = air_hu(Scan.axial(np.rint(hu), (5, 1, 1)), lungs, DEFAULT.air_windows_hu)
+    assert found == pytest.approx(-990, abs=0.5)
