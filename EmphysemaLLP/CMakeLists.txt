@@ -125,6 +125,7 @@ set(MODULE_PYTHON_SCRIPTS
   emphysema_llp/panel/texts.py
   emphysema_llp/panel/train_section.py
   emphysema_llp/panel/widget.py
+  emphysema_llp/parenchyma.py
   emphysema_llp/perturbation.py
   emphysema_llp/prediction.py
   emphysema_llp/responses.py

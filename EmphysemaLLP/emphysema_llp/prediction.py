@@ -21,7 +21,9 @@ from emphysema_llp import novelty
 from emphysema_llp.lattice import Lattice
 from emphysema_llp.learner import THRESHOLD
 from emphysema_llp.model import Model, load_model, other_geometry
-from emphysema_llp.sampling import chest_texture, draw_patches, measure_calibration, sample_parts
+from emphysema_llp.parenchyma import parenchyma_of
+from emphysema_llp.sampling import draw_patches, measure_calibration, sample_parts
+from emphysema_llp.texture import Texture
 from emphysema_llp.uncertainty import COVERAGE, EXTENT_COLUMNS, extent_columns
 
 # In these steps the map's file is a fifth of the size, and is written that much sooner.
@@ -93,15 +95,16 @@ def find_emphysema(
         raise InputError(f"it {kind} as in training. Use a model trained on such scans.")
     progress(0, "Filtering the lungs")
     settings = model.settings.texture
-    calibration = measure_calibration(chest, settings).filled_from(model.usual)
-    texture = chest_texture(chest, settings, calibration)
+    parenchyma = parenchyma_of(chest, settings.solid_mm)
+    calibration = measure_calibration(chest, parenchyma, settings).filled_from(model.usual)
+    texture = Texture(*parenchyma, scan.planar, settings, calibration)
     lattice = texture.lattice
     progress(0.3, "Classifying patches")
     patches = texture.histograms(np.arange(len(lattice.cells)), model.edges)
     parts = sample_parts(chest, lattice)
     by_patch = model.probability(patches, parts.max(axis=0))
     signature = novelty.signature(patches, lattice.inside.sum(axis=0), settings, scan.planar)
-    del texture, patches
+    del parenchyma, texture, patches
     progress(0.7, "Making the maps")
     probability = lattice.to_voxels(by_patch)
     probability *= lungs.sides > 0

@@ -15,6 +15,7 @@ from emphysema_core.progress import Progress
 from emphysema_core.regions import REGION_PARTS, REGIONS, ZONES, part_labels
 from emphysema_llp.calibration import Calibration
 from emphysema_llp.lattice import Lattice
+from emphysema_llp.parenchyma import Parenchyma, parenchyma_of
 from emphysema_llp.perturbation import other_scanners
 from emphysema_llp.settings import Recipe, TextureSettings
 from emphysema_llp.sharpness import edge_blur_mm2
@@ -51,23 +52,17 @@ class Sample:
         return float(self.density[REGIONS.index(region), COLUMNS.index(column)])
 
 
-def measure_calibration(chest: Chest, settings: TextureSettings) -> Calibration:
+def measure_calibration(
+    chest: Chest, parenchyma: Parenchyma, settings: TextureSettings
+) -> Calibration:
     """What the scan shows, of what `settings` correct for."""
     windows_hu = settings.air_windows_hu
     air = air_hu(chest.scan, chest.lungs, windows_hu) if windows_hu else np.nan
-    return Calibration(air, _blur_mm2(*_lung_arrays(chest), settings))
+    return Calibration(air, _blur_mm2(parenchyma, settings))
 
 
-def chest_texture(chest: Chest, settings: TextureSettings, calibration: Calibration) -> Texture:
-    return Texture(*_lung_arrays(chest), chest.scan.planar, settings, calibration)
-
-
-def _lung_arrays(chest: Chest) -> tuple[Array, Array, Array]:
-    return chest.scan.hu[chest.lungs.box], chest.lungs.sides > 0, chest.scan.grid.spacing_mm
-
-
-def _blur_mm2(hu: Array, lung: Array, spacing_mm: Array, settings: TextureSettings) -> float:
-    return edge_blur_mm2(hu, lung, spacing_mm) if settings.match_kernel else np.nan
+def _blur_mm2(parenchyma: Parenchyma, settings: TextureSettings) -> float:
+    return edge_blur_mm2(*parenchyma) if settings.match_kernel else np.nan
 
 
 def sample_parts(chest: Chest, lattice: Lattice) -> Array:
@@ -106,9 +101,10 @@ def sample_case(recipe: Recipe, usual: Calibration, case: Case, progress: Progre
 def _sample(recipe: Recipe, usual: Calibration, case: Case, progress: Progress) -> dict[str, Array]:
     chest, settings = open_chest(case, recipe.rule), recipe.settings
     progress(0.4, "Sampling patches")
-    measured = measure_calibration(chest, settings.texture)
+    parenchyma, planar = parenchyma_of(chest, settings.texture.solid_mm), chest.scan.planar
+    measured = measure_calibration(chest, parenchyma, settings.texture)
     calibration = measured.filled_from(usual)
-    texture = chest_texture(chest, settings.texture, calibration)
+    texture = Texture(*parenchyma, planar, settings.texture, calibration)
     lattice = texture.lattice
     cells, parts, shares = draw_patches(
         sample_parts(chest, lattice), settings.patches_per_zone, recipe.seed
@@ -117,7 +113,8 @@ def _sample(recipe: Recipe, usual: Calibration, case: Case, progress: Progress) 
     del texture
     twins, copies = sketches[:0], parts[:0]
     if settings.perturbed_copies:
-        twins, copies = _twins(chest, recipe, calibration, lattice.cells[cells], progress)
+        places = lattice.cells[cells]
+        twins, copies = _twins(parenchyma, planar, recipe, calibration, places, progress)
     figures = densitometry(chest.scan, chest.lungs, chest.zones)
     sample = Sample(
         sketches=sketches,
@@ -128,17 +125,22 @@ def _sample(recipe: Recipe, usual: Calibration, case: Case, progress: Progress) 
         thumbnails=_thumbnails(chest, lattice.centres(cells), settings.texture.patch_mm),
         density=np.array([list(figures[region].values()) for region in REGIONS], float),
         measured=np.array(measured),
-        planar=np.array(chest.scan.planar),
+        planar=np.array(planar),
     )
     return vars(sample)
 
 
 def _twins(
-    chest: Chest, recipe: Recipe, calibration: Calibration, places: Array, progress: Progress
+    parenchyma: Parenchyma,
+    planar: bool,
+    recipe: Recipe,
+    calibration: Calibration,
+    places: Array,
+    progress: Progress,
 ) -> tuple[Array, Array]:
     """The patches at `places` take turns among the copies. Gives their sketches and copies."""
-    hu, lung, spacing_mm = _lung_arrays(chest)
-    settings, planar = recipe.settings.texture, chest.scan.planar
+    hu, lung, spacing_mm = parenchyma
+    settings = recipe.settings.texture
     # The voxels join the seed, so that each scan meets other scanners, whatever its name.
     rng = np.random.default_rng([recipe.seed, abs(int(hu[lung][::101].sum(dtype=int)))])
     scanners = other_scanners(1 if planar else len(hu), spacing_mm[0], rng)
@@ -146,9 +148,9 @@ def _twins(
     sketches = []
     for copy, scanner in enumerate(scanners):
         progress(0.5 + 0.5 * copy / len(scanners), "Simulating other scanners")
-        arrays = scanner.rescan(hu, lung, spacing_mm, rng)
-        own = Calibration(np.nan, _blur_mm2(*arrays, settings)).filled_from(calibration)
-        texture = Texture(*arrays, planar, settings, own)
+        rescanned = Parenchyma(*scanner.rescan(*parenchyma, rng))
+        own = Calibration(np.nan, _blur_mm2(rescanned, settings)).filled_from(calibration)
+        texture = Texture(*rescanned, planar, settings, own)
         sketches.append(texture.sketches(texture.lattice.nearest(places[copies == copy])))
     return np.concatenate(sketches)[np.argsort(np.argsort(copies, kind="stable"))], copies
 

@@ -21,15 +21,16 @@ class TextureSettings:
     """All but the first two make scans alike, and each of those is off when 0 or empty.
 
     HU are read relative to `air.air_hu`, with `air_windows_hu`. `match_kernel` blurs scans from
-    sharp kernels until they match a soft one. The lungs' outer `rim_mm` hardly counts, as sharp
-    kernels darken it and masks differ on it. Vessels are capped at `most_tissue_hu` above air, so
-    that they do not drown the holes. See `tissue` for the last two.
+    sharp kernels until they match a soft one. Tissue as wide as `solid_mm` is left out, and the
+    outer `rim_mm` hardly counts, as sharp kernels darken it and masks differ on it. Vessels are
+    capped at `most_tissue_hu` above air, or they would drown the holes. `tissue` has the last two.
     """
 
     scales_mm: tuple[float, ...] = (0.8, 1.6, 3.2)
     patch_mm: float = 21.0
     air_windows_hu: tuple[float, ...] = (20, 14, 10, 7, 7, 7, 7)
     match_kernel: bool = True
+    solid_mm: float = 5.0
     rim_mm: float = 1.0
     slice_blur_mm: float = 1.5
     finest_slice_mm: float = 4.2
@@ -44,6 +45,7 @@ class TextureSettings:
             0 < len(self.scales_mm) <= 8
             and all(0.3 <= scale <= 20 for scale in self.scales_mm)
             and 8 <= self.patch_mm <= 100
+            and 0 <= self.solid_mm <= 50
             and len(self.air_windows_hu) <= 100
             and all(0 < window <= 200 for window in self.air_windows_hu)
             and all(0 <= width <= 5 for width in widths)
@@ -75,6 +77,7 @@ PRESETS = {
             patch_mm=21.0,
             air_windows_hu=(),
             match_kernel=False,
+            solid_mm=0.0,
             rim_mm=0.0,
             slice_blur_mm=0.0,
             finest_slice_mm=0.0,

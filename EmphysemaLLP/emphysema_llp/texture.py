@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from emphysema_core.air import TRUE_AIR_HU
@@ -13,6 +12,7 @@ from emphysema_core.threads import blocks, in_threads
 from emphysema_llp.blas import one_blas_thread
 from emphysema_llp.calibration import NOMINAL, Calibration
 from emphysema_llp.lattice import CELLS_PER_PATCH, Lattice
+from emphysema_llp.parenchyma import discount_rim
 from emphysema_llp.responses import filter_responses, response_names
 from emphysema_llp.settings import TextureSettings
 from emphysema_llp.sharpness import to_common_blur
@@ -58,7 +58,7 @@ class Texture:
         hu = to_common_blur(hu, spacing_mm, calibration.blur_mm2)
         if settings.most_tissue_hu:
             hu = np.minimum(hu, round(calibration.air_hu + settings.most_tissue_hu))
-        certainty = _discount_rim(lung, np.rint(settings.rim_mm / spacing_mm[1:]).astype(int))
+        certainty = discount_rim(lung, np.rint(settings.rim_mm / spacing_mm[1:]).astype(int))
         self._scales: list[_Scale] = []
         for scale_mm in settings.scales_mm:
             filters = _filters(hu.shape, spacing_mm, planar, scale_mm, settings)
@@ -154,18 +154,6 @@ class Texture:
 
         self._for_blocks(cells, keep)
         return np.array(in_threads(sketch, range(len(patches))))
-
-
-def _discount_rim(lung: Array, rim_pixels: Array) -> Array:
-    """Weights for smoothing. The rim keeps a little, for lung so thin that it is all rim."""
-    if not rim_pixels.any():
-        return lung
-    certainty = np.empty(lung.shape, np.uint8)
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * rim_pixels[::-1] + 1).tolist())
-    for plane, out in zip(lung.view(np.uint8), certainty, strict=True):
-        core = cv2.erode(plane, disc, borderType=cv2.BORDER_CONSTANT, borderValue=0)
-        np.add(plane, core * np.uint8(254), out=out)
-    return certainty
 
 
 def _filters(

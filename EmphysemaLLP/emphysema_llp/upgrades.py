@@ -10,6 +10,7 @@ def _from_format_1(header: dict[str, Any]) -> None:
     settings["preset"] = "default" if calibrated else "paper"
     settings["texture"] |= {
         "air_windows_hu": [20] if calibrated else [],
+        "solid_mm": 0.0,
         "most_tissue_hu": 0.0,
         "log_offset_hu": 0.0,
         "steepest_gravity_per_mm": 0.0,

@@ -48,7 +48,7 @@ def holed_chest():
 
 @pytest.mark.parametrize(
     ("name", "expected"),
-    [("default-1", [89.7, 1.1]), ("paper-1", [95.6, 6.5]), ("default-2", [99.2, 7.2])],
+    [("default-1", [89.7, 1.1]), ("paper-1", [95.6, 6.5]), ("default-2", [99.3, 7.5])],
 )
 def test_models_of_every_format_still_give_their_answers(name, expected):
     model = load_model(FORMATS / f"llp-{name}.model")
