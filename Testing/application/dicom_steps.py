@@ -8,7 +8,7 @@ import slicer
 from application.steps import install_extras, logged_errors, open_module
 from emphysema_core.scene.results import table_rows
 from emphysema_core.scene.volumes import displayed_voxels
-from harness.user import click, watching_the_window
+from harness.user import click, save_and_reopen
 
 BUTTONS = ("EmphysemaLLP", "measure"), ("EmphysemaLLP", "predict"), ("EmphysemaRelearn", "classify")
 
@@ -28,7 +28,7 @@ def work_on_a_series(series, cohort, scene):
         for load in "first", "again":
             slicer.mrmlScene.Clear(0)
             DICOMUtils.loadPatientByUID(database.patients()[0])
-            slicer.app.errorLogModel().clear()  # The loader warns of the rounded positions.
+            logged = len(logged_errors())  # The loader warns of the rounded positions.
             open_module("EmphysemaLLP").ui["cohort"].setCurrentPath(cohort)
             click(llp, "add_scan")
             click(llp, "score", may_doubt=True)
@@ -40,7 +40,7 @@ def work_on_a_series(series, cohort, scene):
         open_module("EmphysemaRelearn").logic.openRoiSet(Path(cohort).with_name("rois.csv"))
         click(relearn, "pick_0")
         click(relearn, "train", may_doubt=True)
-        seen = _results()
+        seen = _results() | {"errors": logged_errors()[logged:]}
     assert slicer.util.saveScene(scene)
     return seen
 
@@ -51,6 +51,7 @@ def refusal(series, folder):
     with DICOMUtils.TemporaryDICOMDatabase(folder) as database:
         DICOMUtils.importDicom(series, database)
         DICOMUtils.loadPatientByUID(database.patients()[0])
+    save_and_reopen(Path(folder) / "scene.mrb")
     panel = open_module("EmphysemaLLP")
     click(panel, "measure", warning="")
     return panel.status.warning.text
@@ -72,13 +73,11 @@ def _pick(relearn, llp, table):
 
 
 def _results():
-    seen = {"freezes": {}}
+    seen = {}
     for module, button in BUTTONS:
         panel = open_module(module)
-        with watching_the_window() as pauses:
-            click(panel, button, may_doubt=True)
+        click(panel, button, may_doubt=True)
         volume = panel.logic.choices.node("volume")
         seen[button] = table_rows(panel.logic.result(volume, "table"))
-        seen["freezes"][button] = max(pauses)
     points = panel.logic.markers.node.GetNumberOfControlPoints()
     return seen | {"ROIs shown": points, "errors": logged_errors()}

@@ -59,7 +59,6 @@ def test_both_modules_give_the_commands_numbers_and_keep_no_name(series, tmp_pat
     make_cohort(study, counts=(4, 1), spacing_mm=(5, 3, 3))
     first = step("work_on_a_series", series, study / "cohort.csv", scene)
     reopened = step("go_on_without_the_database", scene)
-    print("Longest freezes:", first["freezes"], reopened["freezes"])
 
     measure(series, tmp_path / "measure")
     predict(study / "cohort.model", series, tmp_path / "predict")

@@ -157,8 +157,22 @@ def test_each_scan_keeps_its_own_mask(panel, volume, phantom):
     slicer.app.processEvents()
     assert [panel.ui[name].currentNode() for name in ("volume", "mask")] == [volume, mask]
     slicer.mrmlScene.RemoveNode(volume)
+    slicer.app.processEvents()
     panel.ui["volume"].setCurrentNode(other)
     assert panel.ui["mask"].currentNode() is None
+
+
+def test_a_saved_mask_does_not_pass_to_the_scan_in_view(open_panel, volume, phantom, scene):
+    mask = add_segmentation(volume, {"right lung": true_sides(phantom) == 1})
+    other = add_volume(phantom.scan.hu, phantom.scan.grid.affine, "Other")
+    panel = open_panel("EmphysemaLLP")
+    scene.StartState(scene.BatchProcessState)
+    panel.logic.choices.set_node("volume", volume)
+    panel.logic.choices.set_node("mask", mask)
+    slicer.util.setSliceViewerLayers(background=other)
+    scene.EndState(scene.BatchProcessState)
+    slicer.app.processEvents()
+    assert (panel.session.volume, panel.session.mask) == (other, None)
 
 
 @pytest.mark.usefixtures("quick_worker")

@@ -6,6 +6,7 @@ import pytest
 import SimpleITK as sitk
 import slicer
 import vtk
+from vtkmodules.util.numpy_support import vtk_to_numpy
 
 from emphysema_core.errors import InputError
 from emphysema_core.scan import Acquisition
@@ -53,6 +54,7 @@ def test_a_volume_under_a_transform_is_written_where_it_is_displayed(turned):
 
 def test_a_warped_volume_is_written_where_it_is_displayed(scene, volume):
     transform = add_warp((6, 0, 8))
+    volume.SetAttribute("DICOM.instanceUIDs", "1.2.3")  # A user's warp is not the loader's.
     volume.SetAndObserveTransformNodeID(transform.GetID())
     with Logic().job() as job:
         expected = (AFFINE @ [5, 6, 7, 1])[:3] + np.array([6, 0, 8])
@@ -68,8 +70,9 @@ def test_a_dicom_series_may_have_rounded_positions_but_no_gap(scene, volume, shi
     shifts.SetDisplacementGridData(grid)
     transform = scene.AddNewNodeByClass("vtkMRMLGridTransformNode")
     transform.SetAndObserveTransformToParent(shifts)
-    slicer.util.arrayFromGridTransform(transform)[:] = 0
-    slicer.util.arrayFromGridTransform(transform)[5, :, :, 2] = shift_mm
+    corners = vtk_to_numpy(grid.GetPointData().GetScalars()).reshape(12, 4, 3)
+    corners[:] = 0
+    corners[5, :, 2] = shift_mm
     volume.SetAttribute("DICOM.instanceUIDs", "1.2.3")
     volume.SetAndObserveTransformNodeID(transform.GetID())
     with Logic().job() as job:

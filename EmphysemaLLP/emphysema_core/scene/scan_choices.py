@@ -74,6 +74,8 @@ class LungChoices:
 
     def add_rows(self, section: Section, tip: str, other_rule: Callable[[], object] = str) -> None:
         """`tip` is for the mask. The inputs of `other_rule`, such as a model's, show as well."""
+        # Also before the CT follows the views: a saved scene may show another scan than it chose.
+        section.panel.updates.insert(0, self.follow_scan)
         section.panel.updates.append(self.follow_scan)
         masks = "vtkMRMLSegmentationNode", LABEL_MAP
         section.node("mask", _("Lungs:"), tip, masks, _("Automatic"))

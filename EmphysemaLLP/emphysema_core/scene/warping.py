@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import slicer
 import vtk
 from slicer.i18n import tr as _
 from vtkmodules.util.numpy_support import vtk_to_numpy
@@ -87,14 +86,15 @@ def _settle_slices(node: Any) -> None:
     rounding, the volume is taken out of it. Otherwise it would make up the missing slices.
     """
     transform = node.GetParentTransformNode()
-    is_grid = transform and transform.IsA("vtkMRMLGridTransformNode")
-    if not (is_grid and node.GetAttribute("DICOM.instanceUIDs")):
+    if not (transform and node.GetAttribute("DICOM.instanceUIDs")):
         return
-    shifts = slicer.util.arrayFromGridTransform(transform)
-    if shifts.shape != (node.GetImageData().GetDimensions()[2], 2, 2, 3):
+    warp = transform.GetTransformToParentAs("vtkOrientedGridTransform", False)
+    grid = warp and warp.GetDisplacementGrid()
+    if not grid or grid.GetDimensions() != (2, 2, node.GetImageData().GetDimensions()[2]):
         return
+    shifts = vtk_to_numpy(grid.GetPointData().GetScalars())[::4]  # Each slice's first corner.
     tolerance_mm = max(POSITION_TOLERANCE_MM, 0.05 * node.GetSpacing()[2])
-    if np.linalg.norm(shifts[:, 0, 0], axis=1).max() > tolerance_mm:
+    if np.linalg.norm(shifts, axis=1).max() > tolerance_mm:
         message = _(
             "{name} has missing, shifted or unevenly spaced slices. Import the whole series again."
         )
