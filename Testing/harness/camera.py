@@ -1,6 +1,7 @@
 """Screenshots of the real application for the docs."""
 
 import io
+import os
 import time
 
 import qt
@@ -24,6 +25,11 @@ def arrange_window(width=1366, height=768):
     window.resizeDocks(
         [window.findChild("QDockWidget", "PanelDockWidget")], [440], qt.Qt.Horizontal
     )
+
+
+def forget_samples():
+    """Generate the samples afresh: those in Slicer's cache may come from older code."""
+    slicer.app.cachePath = os.environ["EMPHYSEMA_CACHE"]
 
 
 def snap(name, scroll_to=None):

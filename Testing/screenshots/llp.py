@@ -27,9 +27,10 @@ def open_panel():
 def tutorial():
     import qt
 
-    from harness.camera import snap
+    from harness.camera import forget_samples, snap
     from harness.user import click
 
+    forget_samples()
     panel = open_panel()
     panel.openSample()
     unseen, study = panel.session.volume, Path(tempfile.gettempdir()) / "phantom study"

@@ -11,9 +11,10 @@ def tutorial():
     import slicer
 
     from emphysema_core.scene.views import jump_to
-    from harness.camera import arrange_window, snap
+    from harness.camera import arrange_window, forget_samples, snap
     from harness.user import click
 
+    forget_samples()
     slicer.util.selectModule("EmphysemaRelearn")
     arrange_window()
     panel = slicer.util.getModuleWidget("EmphysemaRelearn")
