@@ -28,12 +28,8 @@ CIP_ZONES = (12, 13, 14, 9, 10, 11)
 RIM_MM = 5
 
 
-def read_lungs(path: Path | str, scan: Scan) -> Lungs:
-    """The lungs in a label map or Slicer segmentation, which may be on another grid."""
-    return lungs_of(read_labels(Path(path)), scan)
-
-
 def lungs_of(labels: Labels, scan: Scan) -> Lungs:
+    """The lungs in a label map or Slicer segmentation, which may be on another grid."""
     box, layers = placed(labels, scan.grid)
     parts, doubts = lung_parts(labels, scan, box, layers)
     codes = _painted(layers, {key: CODES.index(part) for key, part in parts.items()})

@@ -1,6 +1,9 @@
 """Settings for a process that is ours alone: a command, or a panel's worker."""
 
+import atexit
+import gc
 import os
+import sys
 
 ENVIRONMENT = {
     # We run our own threads. Those of BLAS would only spin against them.
@@ -16,3 +19,7 @@ def prepare_process() -> None:
     """Call this before NumPy is imported. What the user has set stays."""
     for name, value in ENVIRONMENT.items():
         os.environ.setdefault(name, value)
+    # While one thread imports, the others would wait 5 ms after each array operation.
+    sys.setswitchinterval(2e-4)
+    # A last collection of garbage would only delay the exit.
+    atexit.register(gc.freeze)

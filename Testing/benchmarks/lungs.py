@@ -11,8 +11,9 @@ from scipy import ndimage
 
 from emphysema_core.density import densitometry
 from emphysema_core.find_lungs import find_lungs
+from emphysema_core.labels import read_labels
 from emphysema_core.lungs import LEFT, RIGHT
-from emphysema_core.masks import read_lungs
+from emphysema_core.masks import lungs_of
 from emphysema_core.regions import split_zones
 from emphysema_core.scan import Scan
 from emphysema_core.volumes import read_scan
@@ -65,7 +66,8 @@ def main():
     print("Dice of the right and the left lung against a reference")
     for ct, mask in REFERENCES.items():
         scan = read_scan(data / ct)
-        print(f"  {dice(sides(scan), sides(scan, read_lungs(data / mask, scan)))}  {ct}")
+        given = lungs_of(read_labels(data / mask), scan)
+        print(f"  {dice(sides(scan), sides(scan, given))}  {ct}")
     kernels = (sides(read_scan(data / f"ct/Lung_Dx-A0001-{k}.nrrd")) for k in ("sharp", "soft"))
     print(f"  {dice(*kernels)}  Lung_Dx-A0001, sharp against soft kernel")
     for name in SCANS:

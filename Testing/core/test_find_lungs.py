@@ -9,8 +9,9 @@ from scipy import ndimage
 
 from emphysema_core.errors import InputError
 from emphysema_core.find_lungs import find_lungs
+from emphysema_core.labels import read_labels
 from emphysema_core.lungs import LEFT, RIGHT, UNKNOWN_SIDE, Lungs
-from emphysema_core.masks import read_lungs
+from emphysema_core.masks import lungs_of
 from emphysema_core.orientation import check_orientation
 from emphysema_core.phantom import make_phantom
 from emphysema_core.regions import split_zones
@@ -241,7 +242,7 @@ def test_no_crop_of_a_good_scan_contradicts_its_header(phantom, low, high, front
 
 def test_real_lungs_match_the_published_lobes(shared):
     scan = read_scan(shared / "data/ct/LIDC-IDRI-0009.nrrd")
-    lobes = read_lungs(shared / "data/masks/LIDC-IDRI-0009-lobes.nrrd", scan)
+    lobes = lungs_of(read_labels(shared / "data/masks/LIDC-IDRI-0009-lobes.nrrd"), scan)
     assert worst_dice(on_grid(scan, find_lungs(scan)), on_grid(scan, lobes)) > 0.99
 
 
@@ -253,7 +254,7 @@ def test_the_kernel_barely_changes_real_lungs(shared):
 def test_real_lung_bases_are_found_beside_more_gas_than_lung(shared):
     folder = shared / "data/formats/totalsegmentator"
     scan = read_scan(folder / "example_ct_sm.nii.gz")
-    labelled = on_grid(scan, read_lungs(folder / "example_seg.nii.gz", scan))
+    labelled = on_grid(scan, lungs_of(read_labels(folder / "example_seg.nii.gz"), scan))
     lungs = find_lungs(scan)
     assert worst_dice(on_grid(scan, lungs), labelled) > 0.94
     assert not split_zones(scan, lungs, "volume").any()

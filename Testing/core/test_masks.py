@@ -8,7 +8,8 @@ from scipy import ndimage
 from core.saving import SPACING, image, on_grid, phantom, refusal, save, save_segments
 from emphysema_core.case import Case
 from emphysema_core.chest import open_chest
-from emphysema_core.masks import read_lungs, read_zone_map
+from emphysema_core.labels import read_labels
+from emphysema_core.masks import lungs_of, read_zone_map
 from emphysema_core.regions import ZONES, split_zones
 from emphysema_core.scan import Scan
 from emphysema_core.segments import recognise_segment
@@ -18,6 +19,10 @@ LUNG = "list~SCT^123037004^Anatomical Structure~SCT^39607008^Lung~{}~list~^^~^^"
 RIGHT, LEFT = LUNG.format("SCT^24028007^Right"), LUNG.format("SCT^7771000^Left")
 TISSUE = "list~SCT^85756007^Tissue~SCT^85756007^Tissue~^^~list~^^~^^"
 COLON = "list~SCT^123037004^Anatomical Structure~SCT^71854001^Colon~^^~list~^^~^^"
+
+
+def read_lungs(path, scan):
+    return lungs_of(read_labels(path), scan)
 
 
 @cache

@@ -4,7 +4,8 @@ import slicer
 
 from emphysema_core.cache import cache_bytes, cache_folder
 from emphysema_core.cohort import read_cases
-from emphysema_core.masks import read_lungs
+from emphysema_core.labels import read_labels
+from emphysema_core.masks import lungs_of
 from emphysema_core.review import Review
 from emphysema_core.scores import INTERVALS
 from emphysema_core.tables import write_table
@@ -85,7 +86,9 @@ def test_a_table_starts_from_a_folder_and_takes_corrected_lungs(panel, cohort, a
     click(panel, "save_lungs")
 
     case = read_cases(cohort.with_name("fresh.csv"))[0]
-    assert np.sum(read_lungs(case.lungs, read_scan(case.ct)).sides == 1) == edited.sum() > 0
+    assert (
+        np.sum(lungs_of(read_labels(case.lungs), read_scan(case.ct)).sides == 1) == edited.sum() > 0
+    )
     assert listed(panel)[0] == "scan 0: Unscored, own lungs"
 
 
