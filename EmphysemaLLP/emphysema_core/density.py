@@ -4,7 +4,7 @@ import numpy as np
 
 from emphysema_core.arrays import Array
 from emphysema_core.lungs import Lungs
-from emphysema_core.regions import Tally
+from emphysema_core.regions import tally
 from emphysema_core.scan import Scan
 
 COLUMNS = ("volume_ml", "mean_hu", "laa950_percent", "laa910_percent", "perc15_hu")
@@ -12,10 +12,9 @@ COLUMNS = ("volume_ml", "mean_hu", "laa950_percent", "laa910_percent", "perc15_h
 
 def densitometry(scan: Scan, lungs: Lungs, zones: Array) -> dict[str, dict[str, float | None]]:
     """`COLUMNS` for the nine regions and any lobes. A region without voxels has None in each."""
-    tally = Tally(lungs, zones)
-    values = scan.hu[lungs.box][tally.inside]
+    values = scan.hu[lungs.box]
     hu = np.arange(int(values.min()), int(values.max()) + 1)
-    histograms = tally.count(np.subtract(values, hu[0], dtype=np.int32), len(hu))
+    histograms = tally(lungs, zones, (values, range(hu[0], hu[-1] + 1)))
     return {region: _figures(hu, own, scan.grid.voxel_ml) for region, own in histograms.items()}
 
 

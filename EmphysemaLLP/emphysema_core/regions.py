@@ -1,5 +1,7 @@
 """The six zones, and the named regions that are made of them."""
 
+import math
+
 import numpy as np
 
 from emphysema_core.arrays import Array
@@ -7,6 +9,7 @@ from emphysema_core.errors import InputError
 from emphysema_core.lungs import LEFT, LOBES, RIGHT, UNKNOWN_SIDE, Lungs
 from emphysema_core.rules import RULES, THIRDS
 from emphysema_core.scan import Scan
+from emphysema_core.threads import blocks, in_threads
 
 ZONES = ("right_upper", "right_middle", "right_lower", "left_upper", "left_middle", "left_lower")
 REGIONS = (*ZONES, "right_lung", "left_lung", "both_lungs")
@@ -14,6 +17,7 @@ REGIONS = (*ZONES, "right_lung", "left_lung", "both_lungs")
 # A lung is cut off if an end slice of the scan holds this share of its largest cross-section.
 CUT_OFF_SHARE = 0.3
 LUNG_BELOW_HU = -600
+SLICES_PER_TASK = 16
 # A lung voxel is in one of the six zones, or else in the rest of its side.
 PARTS = len(ZONES) + UNKNOWN_SIDE
 REGION_PARTS: dict[str, tuple[int, ...]] = {
@@ -82,24 +86,28 @@ def part_labels(lungs: Lungs, zones: Array) -> tuple[Array, dict[str, tuple[int,
     return labels, parts
 
 
-class Tally:
-    """Counts the lungs' voxels in every region and given lobe, in one pass for all of them."""
+def tally(
+    lungs: Lungs, zones: Array, *binned: tuple[Array, range], weights: Array | None = None
+) -> dict[str, Array]:
+    """For each region and given lobe, the joint histogram of volumes that cover `lungs.box`.
 
-    def __init__(self, lungs: Lungs, zones: Array) -> None:
-        labels, self._parts = part_labels(lungs, zones)
-        self.inside = labels > 0
-        self._labels = labels[self.inside]
+    Each volume comes with the range of its whole values. With none, the voxels are only counted.
+    """
+    labels, parts = part_labels(lungs, zones)
+    shape = max(parts["both_lungs"]) + 1, *(len(values) for _, values in binned)
 
-    def count(
-        self, bins: Array | int = 0, size: int = 1, weights: Array | None = None
-    ) -> dict[str, Array]:
-        """Each region's histogram of `bins`, which are below `size`, for the voxels `inside`."""
-        cells = self._labels.astype(np.intp)
-        cells *= size
-        cells += bins
-        rows = max(self._parts["both_lungs"]) + 1
-        counts = np.bincount(cells, weights, rows * size).reshape(rows, size)
-        return {region: counts[list(own)].sum(axis=0) for region, own in self._parts.items()}
+    def count(block: slice) -> Array:
+        inside = labels[block] > 0
+        cells = labels[block][inside].astype(np.intp)
+        for volume, values in binned:
+            cells *= len(values)
+            cells += volume[block][inside]
+            cells -= values.start
+        own = None if weights is None else weights[block][inside]
+        return np.bincount(cells, own, math.prod(shape))
+
+    total = sum(in_threads(count, blocks(len(labels), SLICES_PER_TASK)), np.array(0)).reshape(shape)
+    return {region: total[list(own)].sum(axis=0) for region, own in parts.items()}
 
 
 def _checked_levels(levels_mm: tuple[float, float] | None) -> Array:

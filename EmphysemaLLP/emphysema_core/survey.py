@@ -1,7 +1,9 @@
 """One analysis of every scan of an input, giving volumes for each scan and one regional table."""
 
 import base64
+import importlib
 import json
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -49,13 +51,15 @@ class Analysis:
     """`find` must be picklable, and takes the number and width of the pictures wanted.
 
     `volumes` names what it gives. `record` says all that its findings depend on besides the scan:
-    it goes into every table row and volume header, and into the key of the cache.
+    it goes into every table row and volume header, and into the key of the cache. The slow
+    `imports` that it will need are made beside the reading of the first scan.
     """
 
     find: Callable[[Chest, tuple[int, int], Progress], Findings]
     rule: str
     volumes: tuple[str, ...] = ()
     record: Mapping[str, object] = field(default_factory=dict)
+    imports: tuple[str, ...] = ()
 
     @property
     def provenance(self) -> Row:
@@ -156,6 +160,8 @@ def _examine(
     pictures: tuple[int, int],
     progress: Progress,
 ) -> tuple[dict[str, Row], dict[str, list[str]], list[str]]:
+    for name in analysis.imports:
+        threading.Thread(target=importlib.import_module, args=[name]).start()
     chest = open_chest(case, analysis.rule)
     scan, lungs = chest.scan, chest.lungs
     with naming(case):

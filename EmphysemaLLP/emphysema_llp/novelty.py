@@ -1,8 +1,5 @@
 """How far a scan's texture lies from that of the nearest training scan, by optimal transport."""
 
-import importlib
-import threading
-
 import numpy as np
 
 from emphysema_core.arrays import Array
@@ -27,11 +24,6 @@ def signature(patches: Array, shares: Array, settings: TextureSettings, planar: 
             np.resize([count - 1, *[1] * (count - 1)], ranks.shape[1]) * count / (2 * count - 2)
         )
     return np.asarray(ranks)
-
-
-def prepare() -> None:
-    """Start to import POT, which takes about as long as reading a scan and fits beside it."""
-    threading.Thread(target=importlib.import_module, args=["ot"]).start()
 
 
 def distance(own: Array, signatures: Array) -> float:

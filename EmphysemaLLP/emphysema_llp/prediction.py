@@ -14,7 +14,7 @@ from emphysema_core.errors import InputError
 from emphysema_core.model_file import model_id
 from emphysema_core.pictures import Overlay, lung_pictures
 from emphysema_core.progress import Progress, part, silent
-from emphysema_core.regions import Tally
+from emphysema_core.regions import tally
 from emphysema_core.survey import REPORT, Analysis, Findings, Outcome, cases_to_survey, survey
 from emphysema_core.survey_report import write_survey_report
 from emphysema_llp import novelty
@@ -63,11 +63,10 @@ def predict(
     """
     trained = load_model(model)
     cases = cases_to_survey(input, lungs, series, levels_mm)
-    novelty.prepare()
     volumes = ("emphysema", "probability", *["bags"] * bags, *["lungs"] * save_lungs)
     record = {"model": model_id(Path(model)), **trained.record}
     rule = regions or trained.origin.rule
-    analysis = Analysis(partial(find_emphysema, trained, bags), rule, volumes, record)
+    analysis = Analysis(partial(find_emphysema, trained, bags), rule, volumes, record, ("ot",))
     step = part(progress, 0, 0.98)
     results, failures = survey(analysis, cases, out, [input, model], scheduler, step)
     name = "Emphysema (simulated model)" if trained.origin.simulated else "Emphysema"
@@ -132,9 +131,8 @@ def find_emphysema(
 
 
 def _extents(chest: Chest, probability: Array) -> dict[str, float | None]:
-    tally = Tally(chest.lungs, chest.zones)
-    sums, sizes = tally.count(weights=probability[tally.inside]), tally.count()
-    return {name: (sums[name] / size).item() if size else None for name, size in sizes.items()}
+    sums, sizes = (tally(chest.lungs, chest.zones, weights=own) for own in (probability, None))
+    return {name: float(sums[name] / size) if size else None for name, size in sizes.items()}
 
 
 def _bag_map(chest: Chest, lattice: Lattice, cells: Array, diseased: Array) -> Array:

@@ -5,8 +5,6 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from emphysema_core.arrays import Array
 from emphysema_core.chest import Chest
 from emphysema_core.cohort import protect_inputs
@@ -14,7 +12,7 @@ from emphysema_core.jobs import Failure
 from emphysema_core.model_file import model_id
 from emphysema_core.pictures import Overlay, lung_pictures
 from emphysema_core.progress import Progress, part, silent
-from emphysema_core.regions import Tally
+from emphysema_core.regions import tally
 from emphysema_core.survey import REPORT, Analysis, Findings, Row, cases_to_survey, survey
 from emphysema_core.survey_report import write_survey_report
 from emphysema_core.tables import write_table
@@ -107,11 +105,10 @@ def _find(
 
 def _shares(chest: Chest, classes: list[str], maps: list[Array]) -> dict[str, Row]:
     """For each region, the percentage in each class, and where two maps differ."""
-    tally, size = Tally(chest.lungs, chest.zones), len(classes) + 1
-    both = np.ravel_multi_index((maps[0][tally.inside], maps[-1][tally.inside]), (size, size))
+    values = range(1, len(classes) + 1)
+    joint = tally(chest.lungs, chest.zones, (maps[0], values), (maps[-1], values))
     shares = {}
-    for region, histogram in tally.count(both, size**2).items():
-        pairs = histogram.reshape(size, size)[1:, 1:]
+    for region, pairs in joint.items():
         counts = dict(zip(map(share_column, classes), pairs.sum(1), strict=True))
         if len(maps) > 1:
             counts |= zip((share_column(c, True) for c in classes), pairs.sum(0), strict=True)
