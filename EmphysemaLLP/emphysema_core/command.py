@@ -4,7 +4,7 @@ import argparse
 import logging
 import pkgutil
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
@@ -49,6 +49,10 @@ SHARED_OPTIONS: dict[str, dict[str, Any]] = {
     "--seed": {"type": _seed, "metavar": "N", "help": "fixes every random choice (default: 0)"},
     "--scheduler": {"metavar": "ADDRESS", "help": "run the per-scan jobs on this Dask scheduler"},
 }
+
+
+def preset_option(presets: Iterable[str]) -> dict[str, Any]:
+    return {"choices": tuple(presets), "help": "paper is the method as published"}
 
 
 class _Parser(argparse.ArgumentParser):

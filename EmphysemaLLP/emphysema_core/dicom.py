@@ -120,6 +120,11 @@ def _check_whole(header: Header, frames: int) -> None:
         raise InputError(f"{header.filename!s} is damaged or cut short. Copy or export it again.")
 
 
+def position_tolerance_mm(gap_mm: float) -> float:
+    """How far a slice may lie from its place in an even stack."""
+    return max(POSITION_TOLERANCE_MM, 0.05 * gap_mm)
+
+
 def _stack(path: Path, frames: list[Frame], thickness_mm: float | None) -> tuple[Array, Array]:
     """Each frame's index in the volume, and the LPS affine. A tilted gantry shears it."""
     down, across = frames[0].steps
@@ -132,9 +137,7 @@ def _stack(path: Path, frames: list[Frame], thickness_mm: float | None) -> tuple
     first, last = positions[order[[0, -1]]]
     step = (last - first) / places.max() if places.any() else normal * abs(thickness_mm or 0)
     errors = np.linalg.norm(positions - first - places[:, None] * step, axis=1)
-    if normal.any() and errors.max() > max(
-        POSITION_TOLERANCE_MM, 0.05 * float(np.linalg.norm(step))
-    ):
+    if normal.any() and errors.max() > position_tolerance_mm(float(np.linalg.norm(step))):
         gaps = np.diff(np.unique((positions @ normal).round(2)))
         raise InputError(
             f"{path} has missing, shifted or unevenly spaced slices: they lie "

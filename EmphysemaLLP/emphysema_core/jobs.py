@@ -30,7 +30,7 @@ def run_jobs(
     address of a `scheduler`, its workers run them, and `job` must be picklable.
     """
     outcomes: list[Result | Failure]
-    if scheduler:
+    if scheduler and cases:
         from emphysema_core.cluster import run_on_cluster
 
         outcomes = run_on_cluster(job, cases, progress, scheduler)

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from emphysema_core.command import CommandLine
+from emphysema_core.command import CommandLine, preset_option
 from emphysema_core.scores import SCALES
 from emphysema_llp.settings import LEARNERS, PRESETS
 
 OPTIONS: dict[str, dict[str, object]] = {
     "cohort": {"type": Path, "metavar": "COHORT", "help": "a table of scans and their scores"},
-    "--preset": {"choices": tuple(PRESETS), "help": "paper is the method as published"},
+    "--preset": preset_option(PRESETS),
     "--learner": {"choices": tuple(LEARNERS), "help": "in place of the preset's learner"},
     "--scale": {"choices": SCALES, "help": "what scores that are bare numbers mean"},
     "--bags": {"action": "store_true", "help": "also map the patches that training would sample"},

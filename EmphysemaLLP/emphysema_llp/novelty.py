@@ -13,7 +13,7 @@ ALLOWANCE = 1.25
 
 
 def signature(patches: Array, shares: Array, settings: TextureSettings, planar: bool) -> Array:
-    """Patches spread evenly over the lungs, each as its mean rank (0 to 1) in every response."""
+    """Patches spread evenly over the lungs, each as its weighted mean rank in every response."""
     ends = np.cumsum(shares)
     places = (np.arange(PATCHES_PER_SIGNATURE) + 0.5) / PATCHES_PER_SIGNATURE
     ranks = 1 - patches[np.searchsorted(ends, places * ends[-1])].mean(axis=2)

@@ -27,14 +27,15 @@ def parenchyma_of(chest: Chest, solid_mm: float) -> Parenchyma:
     """
     hu, spacing_mm = chest.scan.hu[chest.lungs.box], chest.scan.grid.spacing_mm
     lung = chest.lungs.sides > 0
-    if solid_mm:
-        square = np.ones(2 * np.rint(solid_mm / 2 / spacing_mm[1:]).astype(int).clip(1) + 1, "u1")
+    if not solid_mm:
+        return Parenchyma(hu, lung, spacing_mm)
+    square = np.ones(2 * np.rint(solid_mm / 2 / spacing_mm[1:]).astype(int).clip(1) + 1, "u1")
 
-        def clear(index: int) -> None:
-            dense = (hu[index] > SOLID_ABOVE_HU).view(np.uint8)
-            lung[index] &= cv2.morphologyEx(dense, cv2.MORPH_OPEN, square) == 0
+    def clear(index: int) -> None:
+        dense = (hu[index] > SOLID_ABOVE_HU).view(np.uint8)
+        lung[index] &= cv2.morphologyEx(dense, cv2.MORPH_OPEN, square) == 0
 
-        in_threads(clear, range(len(hu)))
+    in_threads(clear, range(len(hu)))
     # A few stray voxels could fall between the samples, and leave no patch at all.
     if np.count_nonzero(lung) < np.count_nonzero(chest.lungs.sides) / 10:
         lung = chest.lungs.sides > 0

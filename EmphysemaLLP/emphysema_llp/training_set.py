@@ -61,7 +61,7 @@ def _sample_all(
     measured = {case: Calibration(*sample.measured) for case, sample in sampled}
     again = [c for c, own in measured.items() if own.filled_from(usual) != own.filled_from(NOMINAL)]
     job = partial(sample_case, recipe, usual)
-    better, lost = run_jobs(job, again, part(progress, 0.95, 1), scheduler if again else None)
+    better, lost = run_jobs(job, again, part(progress, 0.95, 1), scheduler)
     samples = dict([*sampled, *better])
     for failure in lost:
         del samples[failure.case]

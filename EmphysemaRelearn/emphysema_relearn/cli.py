@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from emphysema_core.command import CommandLine
+from emphysema_core.command import CommandLine, preset_option
 from emphysema_relearn.settings import PRESETS, SIZES_VOXELS, Settings
 
 
@@ -20,7 +20,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "rois": {"type": Path, "metavar": "ROIS", "help": "an ROI table: ct, r, a, s and label"},
     "original": {"type": Path, "metavar": "ORIGINAL_ROIS", "help": "the ROI table before review"},
     "cleaned": {"type": Path, "metavar": "CLEANED_ROIS", "help": "the ROI table after review"},
-    "--preset": {"choices": tuple(PRESETS), "help": "paper is the method as published"},
+    "--preset": preset_option(PRESETS),
     "--size": {
         "type": _size,
         "metavar": "VOXELS",

@@ -119,6 +119,7 @@ def test_rescoring_changes_the_table_and_logs_the_old_score(panel, cohort, tmp_p
     press(panel, "U")
     press(panel, "3")
     press(panel, "K")
+    assert "Nothing is left" in panel.status.message.text
     assert not keyed_buttons(panel, "3")
     assert "Nothing is left" in click(panel, "rescore")
 

@@ -12,7 +12,7 @@ from emphysema_core.errors import InputError
 from emphysema_core.scan import Acquisition
 from emphysema_core.scene.logic import Logic
 from emphysema_core.scene.results import Results, table_rows
-from emphysema_core.scene.sources import lasting_file, write_for_worker
+from emphysema_core.scene.sources import _keys_in, lasting_file, write_for_worker
 from emphysema_core.scene.surfaces import surface_of
 from emphysema_core.scene.views import show_scan
 from emphysema_core.scene.volumes import Voxels, displayed_voxels
@@ -163,3 +163,7 @@ def test_a_new_run_replaces_results_also_after_the_scene_is_reopened(scene, volu
     results.clear()
     assert not scene.GetNumberOfNodesByClass("vtkMRMLLabelMapVolumeNode")
     assert not scene.GetNumberOfNodesByClass("vtkMRMLColorLegendDisplayNode")
+
+
+def test_a_saved_copy_whose_name_is_not_text_does_not_end_the_process(tmp_path):
+    assert _keys_in(tmp_path / "caf\udce9.nrrd") == {}

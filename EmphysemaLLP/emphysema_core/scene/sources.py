@@ -13,7 +13,8 @@ import slicer
 from slicer.i18n import tr as _
 
 from emphysema_core.dicom_series import file_acquisition
-from emphysema_core.images import turned
+from emphysema_core.errors import InputError
+from emphysema_core.images import itk_name, turned
 from emphysema_core.scan import Acquisition
 from emphysema_core.scene.job import Job
 from emphysema_core.scene.volumes import (
@@ -150,10 +151,10 @@ def _scans_of(table: Path) -> list[Path]:
 def _keys_in(path: Path) -> dict[str, str]:
     """The header of an image file, or nothing if that cannot be read."""
     reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
     try:
+        reader.SetFileName(itk_name(path))
         reader.ReadImageInformation()
-    except RuntimeError:
+    except (InputError, RuntimeError):
         return {}
     return {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
 

@@ -7,7 +7,7 @@ import vtk
 from slicer.i18n import tr as _
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
-from emphysema_core.dicom import POSITION_TOLERANCE_MM
+from emphysema_core.dicom import position_tolerance_mm
 from emphysema_core.errors import InputError
 from emphysema_core.scene.job import Job
 from emphysema_core.scene.volumes import Voxels, displayed_voxels, is_warped
@@ -93,8 +93,7 @@ def _settle_slices(node: Any) -> None:
     if not grid or grid.GetDimensions() != (2, 2, node.GetImageData().GetDimensions()[2]):
         return
     shifts = vtk_to_numpy(grid.GetPointData().GetScalars())[::4]  # Each slice's first corner.
-    tolerance_mm = max(POSITION_TOLERANCE_MM, 0.05 * node.GetSpacing()[2])
-    if np.linalg.norm(shifts, axis=1).max() > tolerance_mm:
+    if np.linalg.norm(shifts, axis=1).max() > position_tolerance_mm(node.GetSpacing()[2]):
         message = _(
             "{name} has missing, shifted or unevenly spaced slices. Import the whole series again."
         )
